@@ -1,0 +1,101 @@
+"""What a design sees of the data: each row's class, cell, frequency and rate."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from skcbs._inputs.frames import get_column, n_rows, split_columns
+from skcbs._inputs.labels import Codes, encode_cells, encode_outcome
+from skcbs.exceptions import DesignError
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The columns that matter to a design, coded.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (n_classes,)
+        The sorted labels.
+    outcome : ndarray of shape (n_rows,)
+        Each row's position in `classes`.
+    cells : Codes or None
+        Each row's cell; the levels are tuples.
+    frequency : ndarray of shape (n_rows,) or None
+        How many units each row stands for.
+    rate_columns : mapping of name to ndarray of shape (n_rows,)
+    """
+
+    classes: np.ndarray
+    outcome: np.ndarray
+    cells: Codes | None = None
+    frequency: np.ndarray | None = None
+    rate_columns: Mapping[Any, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def cell_keys(self) -> list[tuple]:
+        """The cells that occur. Without cells there is one, the empty tuple."""
+        return [()] if self.cells is None else self.cells.levels
+
+    def strata_codes(self, group: np.ndarray) -> np.ndarray:
+        """Each row's position in a flattened (cell, group) table, where class j belongs to ``group[j]``."""
+        n_groups = int(group.max()) + 1
+        within = self.outcome if (group == np.arange(len(group))).all() else group.take(self.outcome)
+        if self.cells is None:
+            return within
+        codes = np.multiply(self.cells.codes, n_groups, dtype=np.intp)
+        codes += within
+        return codes
+
+
+def read_rows(X: Any, y: Any, cell_names: Sequence[Any] = (), cells: Any = None, sample_weight: Any = None) -> Rows:
+    """Code y and the cells, which are either named columns of X or given as values."""
+    classes, outcome = encode_outcome(y)
+    size = len(outcome)
+    if X is not None and n_rows(X) != size:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {n_rows(X)} rows and y has {size}. If a sampler is a step "
+            "of scikit-learn's Pipeline, which cannot shorten y, use skcbs.make_pipeline(sampler, ..., estimator), "
+            "or leave the step out and pass the sampler as the estimator's design=."
+        )
+    if not size:
+        raise ValueError("Found 0 samples, while a minimum of 1 is required.")
+    coded = None
+    if cells is not None:
+        columns = read_values(cells, "cells", size)
+        coded = encode_cells(columns, ["cells"] * len(columns))
+    elif cell_names:
+        columns = [get_column(X, name, "cells") for name in cell_names]
+        coded = encode_cells(columns, [f"The cell column {name!r}" for name in cell_names])
+    return Rows(classes, outcome, coded, read_frequency(sample_weight, size))
+
+
+def read_values(values: Any, argument: str, size: int) -> list[Any]:
+    """The columns of an argument to ``fit`` that holds a value, or several, for every row."""
+    if isinstance(values, str):
+        raise DesignError(
+            f"fit's {argument}= takes a value for each row; got {values!r}. A column's name goes to the constructor."
+        )
+    columns = split_columns(values)
+    if n_rows(columns[0]) != size:
+        raise ValueError(f"{argument} has {n_rows(columns[0])} rows, but y has {size}.")
+    return columns
+
+
+def read_frequency(sample_weight: Any, size: int) -> np.ndarray | None:
+    """Check frequency weights."""
+    if sample_weight is None:
+        return None
+    frequency = np.asarray(sample_weight, dtype=float)
+    if frequency.ndim == 0:
+        frequency = np.full(size, frequency)
+    if frequency.shape != (size,):
+        raise ValueError(f"sample_weight has shape {frequency.shape}, but y has {size} rows.")
+    bad = np.count_nonzero(~(np.isfinite(frequency) & (frequency >= 0)))
+    if bad:
+        raise ValueError(f"sample_weight has {bad} negative, infinite or missing values. It counts repeats of a row.")
+    if not frequency.any():
+        raise ValueError("sample_weight is zero for all rows; at least one weight must be non-zero.")
+    return frequency

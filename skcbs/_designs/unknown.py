@@ -1,0 +1,32 @@
+"""Samples of which nothing is known but that they depended on the outcome."""
+
+from dataclasses import replace
+
+from skcbs._designs.base import Design
+from skcbs._designs.rates import uniform_strata
+from skcbs._designs.rows import Rows
+from skcbs._designs.strata import Strata
+from skcbs.exceptions import DesignError
+
+
+class UnknownShares(Design):
+    """A sample that was drawn on the outcome, at rates that nobody knows.
+
+    A logit's slopes and their standard errors do not depend on the rates. Its intercept does, so the intercept is NaN
+    and whatever needs it raises `IdentificationError`. Probit, cloglog, a logit without intercepts and
+    `ParametricLogit` estimate the shares from the shape of the model, which is weak evidence.
+
+    Examples
+    --------
+    >>> from skcbs import PriorCorrectedLogit, UnknownShares
+    >>> PriorCorrectedLogit(design=UnknownShares())
+    PriorCorrectedLogit(design=UnknownShares())
+    """
+
+    def _resolve(self, rows: Rows) -> Strata:
+        if rows.cells is not None:
+            raise DesignError("UnknownShares takes no cells. Give each cell a constant, as a one-hot feature.")
+        return replace(uniform_strata(rows), known="nothing")
+
+    def _describe(self) -> str:
+        return "drawn on the outcome, shares unknown"

@@ -1,0 +1,96 @@
+"""Rows and named columns of whatever container came in."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import is_into_dataframe, is_into_series, is_pandas_dataframe, is_pandas_series
+from scipy import sparse
+
+from skcbs._inputs.messages import listing
+from skcbs.exceptions import DesignError
+
+
+def is_frame(X: Any) -> bool:
+    """Whether X is an eager data frame."""
+    return not isinstance(X, np.ndarray) and is_into_dataframe(X)
+
+
+def column_names(X: Any) -> list[Any]:
+    """The names of a frame's columns, which must differ."""
+    names = X.columns.tolist() if is_pandas_dataframe(X) else nw.from_native(X).columns
+    if len(set(names)) < len(names):
+        repeated = dict.fromkeys(name for name in names if names.count(name) > 1)
+        raise ValueError(f"X has repeated column names: {listing(repeated)}. Rename or drop them.")
+    return names
+
+
+def as_names(names: Any, argument: str) -> list[Any]:
+    """An argument that names no column, one or several, as a list."""
+    listed = [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
+    if not all(isinstance(name, Hashable) for name in listed):
+        raise DesignError(
+            f"{argument} takes the name of a column of X, or a list of names; got {type(names).__name__}. "
+            f"To give the values themselves, pass them to fit: fit(X, y, {argument}=values)."
+        )
+    return listed
+
+
+def get_column(X: Any, name: Any, argument: str) -> Any:
+    """The column of X that `argument` names, as the frame's own series."""
+    if not is_frame(X):
+        raise DesignError(
+            f"{argument} names the column {name!r}, but X ({type(X).__name__}) has no column names, and positions "
+            "are not accepted. Pass a data frame, use skcbs.make_pipeline if a transformer comes first, or give "
+            "the values to fit, as in fit(X, y, cells=..., cluster=...)."
+        )
+    names = column_names(X)
+    if name not in names:
+        raise DesignError(f"{argument} names the column {name!r}, which X lacks. X has {listing(names)}.")
+    return X[name]
+
+
+def split_columns(values: Any) -> list[Any]:
+    """The columns of a frame or a 2-D array; anything else is one column."""
+    if is_frame(values):
+        return [values[name] for name in column_names(values)]
+    if is_into_series(values) or getattr(values, "ndim", 2) == 1:
+        return [values]
+    array = values if isinstance(values, np.ndarray) else np.asarray(values, dtype=object)
+    return list(array.T) if array.ndim == 2 else [array]
+
+
+def drop_columns(X: Any, names: Sequence[Any]) -> Any:
+    """X without those of the named columns that it has."""
+    if not names or not is_frame(X):
+        return X
+    present = [name for name in column_names(X) if name in names]
+    if not present:
+        return X
+    return X.drop(columns=present) if is_pandas_dataframe(X) else nw.from_native(X).drop(present).to_native()
+
+
+def n_rows(X: Any) -> int:
+    """The length of a frame, a sparse matrix or anything array-like."""
+    shape = getattr(X, "shape", None) or ((len(X),) if isinstance(X, list | tuple) else np.asarray(X).shape)
+    if not shape:
+        raise ValueError(f"Expected a table or an array with one row per unit; got {type(X).__name__}.")
+    return shape[0]
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    """The rows at these positions, in the container and dtypes that came in."""
+    if X is None:
+        return None
+    if is_pandas_dataframe(X) or is_pandas_series(X):
+        return X.take(rows)
+    if sparse.issparse(X):
+        return X.tocsr()[rows].asformat(X.format)
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    if is_frame(X) or is_into_series(X):
+        return nw.from_native(X, allow_series=True)[rows].to_native()
+    array = X if hasattr(X, "take") else np.asarray(X)
+    # ndarray.take is the faster, but first copies all of an array that is not in C order.
+    return array.take(rows, axis=0) if isinstance(array, np.ndarray) and array.flags.c_contiguous else array[rows]

@@ -1,0 +1,37 @@
+"""Shared wording of errors, and warnings that point at the caller's line."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+def listing(items: Iterable[Any], most: int = 8) -> str:
+    """Show the first few items by their repr, so that ``1`` and ``'1'`` can be told apart."""
+    shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn from the first frame outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("skcbs."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def check_choice(name: str, value: Any, choices: Iterable[Any]) -> None:
+    """Refuse an argument that is none of the choices."""
+    if not (isinstance(value, str | bool | np.bool_ | None) and value in choices):
+        raise ValueError(f"{name} must be one of {listing(choices)}; got {value!r}.")
+
+
+def check_number(name: str, value: Any, *, zero: bool = False, whole: bool = False) -> None:
+    """Refuse an argument that is not a finite positive number (or zero, if allowed)."""
+    typed = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (typed and 0 <= value < np.inf and (zero or value > 0)):
+        kind = "a whole number" if whole else "a finite number"
+        raise ValueError(f"{name} must be {kind} {'of at least' if zero else 'above'} 0; got {value!r}.")

@@ -1,0 +1,1 @@
+"""Chooses rows, and returns a design. Knows nothing of models."""
