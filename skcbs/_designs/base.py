@@ -11,7 +11,7 @@ from skcbs._designs.strata import Strata
 from skcbs._inputs.frames import as_names, get_column
 from skcbs.exceptions import DesignError
 
-# Log likelihood ratio past which rows are taken for population data. A true sample gets there once in e^7 times at most.
+# The log likelihood ratio that marks rows as population data. A true sample reaches it at most once in e^7 times.
 _EVIDENCE = 7.0
 
 
