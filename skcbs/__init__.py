@@ -1,17 +1,32 @@
 """scikit-learn estimators for samples drawn on the outcome: choice-based, case-control and matched."""
 
+from skcbs._designs.clusters import Dyadic
 from skcbs._designs.matched import MatchedSample
 from skcbs._designs.rates import RandomSample, SamplingRates
 from skcbs._designs.totals import PopulationCounts, PopulationShares
 from skcbs._designs.unknown import UnknownShares
+from skcbs._estimators.cosslett import CosslettLogit
+from skcbs._estimators.prior import PriorCorrectedLogit
+from skcbs._estimators.wesml import WESMLClassifier
+from skcbs._models.discrete_choice import DiscreteChoice
+from skcbs._pipeline import Pipeline, make_pipeline
+from skcbs._results.estimates import Estimates
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "CosslettLogit",
+    "DiscreteChoice",
+    "Dyadic",
+    "Estimates",
     "MatchedSample",
+    "Pipeline",
     "PopulationCounts",
     "PopulationShares",
+    "PriorCorrectedLogit",
     "RandomSample",
     "SamplingRates",
     "UnknownShares",
+    "WESMLClassifier",
+    "make_pipeline",
 ]

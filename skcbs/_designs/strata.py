@@ -67,6 +67,22 @@ class Strata:
         return self.row_rate is None and len(self.drawn) == 1
 
     @property
+    def is_uniform(self) -> bool:
+        """Whether every unit is known to have had a rate of 1."""
+        return self.known != "nothing" and self.by_class and bool((self.rate == 1).all())
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The grid of sizes that the draw held fixed."""
+        return self.drawn if self.planned is None else self.planned
+
+    @property
+    def fixedness(self) -> np.ndarray:
+        """The grid of 1/n_h - 1/N_h: the variance of a log rate that the design removes by fixing the sizes."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(self.sizes > 0, 1 / self.sizes - 1 / self.census, 0.0)
+
+    @property
     def membership(self) -> np.ndarray:
         """Ones at [g, j] where class j belongs to group g."""
         return (self.group == np.arange(self.drawn.shape[1])[:, None]).astype(float)

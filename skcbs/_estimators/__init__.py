@@ -1,0 +1,1 @@
+"""The estimators, which validate, call and store."""

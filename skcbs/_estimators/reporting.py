@@ -1,0 +1,127 @@
+"""A fit in the user's terms: raw coefficients, the summary table and warnings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from skcbs._estimators.sample import Sample
+from skcbs._inputs.labels import plain, plain_list
+from skcbs._inputs.messages import listing, warn
+from skcbs._likelihoods.problem import Fit, Options
+from skcbs._models.index import Index
+from skcbs._models.link import LogitFamily
+from skcbs._models.model import Model
+from skcbs._results.estimates import Estimates
+from skcbs.exceptions import DesignWarning, SeparationWarning
+
+
+@dataclass(frozen=True)
+class Report:
+    """Coefficients of the raw columns, and what to say of them. Terms with a remark have NaN in the covariance."""
+
+    title: str
+    model: Model
+    labels: list[Any]
+    params: np.ndarray
+    covariance: np.ndarray | None
+    remarks: np.ndarray
+    facts: dict[str, str]
+
+    @classmethod
+    def of(cls, title: str, model: Model, index: Index, fit: Fit, sample: Sample, options: Options) -> "Report":
+        solution, basis, strata = fit.solution, index.basis, sample.strata
+        params = basis @ solution.params
+        remarks = np.full(len(params), "", dtype=object)
+        remarks[solution.separated], remarks[solution.aliased] = "separated", "aliased"
+        if np.isnan(fit.shares[0]):
+            params[index.is_constant], remarks[index.is_constant] = np.nan, "not identified"
+        covariance = None
+        if fit.covariance is not None:
+            covariance = basis @ fit.covariance @ basis.T
+            covariance = (covariance + covariance.T) / 2
+            # A variance that the design makes zero can round below it.
+            np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
+            covariance[remarks != ""] = covariance[:, remarks != ""] = np.nan
+        labels = plain_list(strata.rows.classes)
+        sizes = ", ".join(
+            f"{count:,.0f} of {label!r}" for label, count in zip(labels, strata.class_counts, strict=True)
+        )
+        extras = [f"{options.bias_correction} correction"] * bool(options.bias_correction)
+        extras += [f"alpha={options.alpha:g} (intervals ignore its shrinkage)"] * bool(options.alpha)
+        facts = {
+            "Design": sample.design._describe() + (f"; {strata.n_cells:,} cells" if strata.n_cells > 1 else ""),
+            "Sample": sizes,
+            "Likelihood": "; ".join([fit.method, *extras]),
+            "Standard errors": fit.errors if options.cov_type else "none (cov_type=None)",
+        }
+        if fit.share_errors is not None:
+            estimated = zip(labels, fit.shares, fit.share_errors, strict=True)
+            facts["Estimated shares"] = ", ".join(f"{label!r}: {q:.3g} (error {e:.2g})" for label, q, e in estimated)
+        if not solution.converged:
+            facts["Warning"] = "the solver did not converge"
+        return cls(title, model, labels, params, covariance, remarks, facts)
+
+    def summary(self, level: float, odds_ratios: bool, pos_label: Any) -> Estimates:
+        model, labels, sign = self.model, self.labels, 1
+        if odds_ratios and not isinstance(model.link, LogitFamily):
+            raise ValueError(
+                f"odds_ratios=True needs a logit, and the model is {model.description!r}. For ratios of risks, use "
+                "skcbs.inspection.contrast."
+            )
+        if model.base is not None:
+            if pos_label is not None:
+                raise ValueError(
+                    f"pos_label is for binary models. Here each class is set against {labels[model.base]!r}."
+                )
+            modelled = f"each class against {labels[model.base]!r}"
+        else:
+            if pos_label is not None and plain(pos_label) not in labels:
+                raise ValueError(f"pos_label={pos_label!r} is not among the classes, {listing(labels)}.")
+            sign = -1 if pos_label is not None and plain(pos_label) == labels[0] else 1
+            if sign < 0 and not model.link.symmetric:
+                raise ValueError(
+                    f"The {model.description} link is not symmetric, and it was fitted for {labels[1]!r}. To model "
+                    f"{labels[0]!r}, refit with the outcome y == {labels[0]!r}."
+                )
+            modelled = f"P(y = {labels[sign > 0]!r})"
+        errors = np.full(len(self.params), np.nan) if self.covariance is None else np.sqrt(self.covariance.diagonal())
+        return Estimates.from_normal(
+            model.terms,
+            sign * self.params,
+            errors,
+            level=level,
+            scale="log" if odds_ratios else "identity",
+            quantity="odds ratio" if odds_ratios else "coefficient",
+            title=self.title,
+            facts={"Model": f"{model.description} for {modelled}", **self.facts},
+            remarks=self.remarks,
+        )
+
+
+def warn_about(fit: Fit, terms: list[str], options: Options) -> None:
+    """Raise the warnings that a fit calls for."""
+    solution = fit.solution
+    if solution.aliased.any():
+        warn(
+            f"The terms {listing((terms[k] for k in np.flatnonzero(solution.aliased)), 20)} are aliased: constant, or "
+            "collinear with other terms. They are fixed at 0 and have no standard error; predictions are unaffected. "
+            "To silence this, drop them, or use OneHotEncoder(drop='first').",
+            SeparationWarning,
+        )
+    if solution.separated.any():
+        warn(
+            f"The terms {listing((terms[k] for k in np.flatnonzero(solution.separated)), 20)} separate the classes, so "
+            "the likelihood has no maximum. A weak prior holds them finite: risks are usable, but these terms have no "
+            "standard error. To estimate them, pool rare levels, set alpha > 0, or use bias_correction='firth'.",
+            SeparationWarning,
+        )
+    if not solution.converged:
+        warn(
+            f"The solver stopped after {solution.n_iter} iterations short of the maximum, so the fit is unreliable. "
+            f"Raise max_iter (now {options.max_iter}), drop nearly collinear columns, or set alpha > 0.",
+            ConvergenceWarning,
+        )
+    for caution in fit.cautions:
+        warn(caution, DesignWarning)

@@ -1,0 +1,127 @@
+"""From raw input to the rows that are fitted: draw if the design is a sampler, and read the design's columns."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from skcbs._designs.base import Design
+from skcbs._designs.clusters import Clusters, Dyadic, cluster_names, encode_clusters
+from skcbs._designs.rates import RandomSample
+from skcbs._designs.rows import read_frequency, read_rows, read_values
+from skcbs._designs.strata import Strata
+from skcbs._inputs.frames import get_column, n_rows, take_rows
+from skcbs._inputs.messages import listing, warn
+from skcbs._sampling.base import Draw, Sampler
+from skcbs.exceptions import DesignError, DesignWarning
+
+_CHOICES = (
+    "PopulationShares, PopulationCounts, MatchedSample, SamplingRates or UnknownShares for a sample drawn on the "
+    "outcome; a ChoiceBasedSampler to draw one from population data; or RandomSample() if sampling ignored the outcome"
+)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows to fit, and how they got here.
+
+    Attributes
+    ----------
+    X, y
+        The rows, in the containers that came in. X still has the design's columns.
+    indices : ndarray or None
+        Their positions in the input; None if they are all of it, or if it was lazy.
+    design : Design
+    sampler : Sampler or None
+        The fitted sampler, if one drew the rows.
+    strata : Strata
+    clusters : Clusters or None
+    cell_columns : list
+        Columns of X that are not features, though transformers may make features of them.
+    hidden_columns : list
+        Columns of X that nothing may make features of: rates, clusters and ids.
+    """
+
+    X: Any
+    y: Any
+    indices: np.ndarray | None
+    design: Design
+    sampler: Sampler | None
+    strata: Strata
+    clusters: Clusters | None
+    cell_columns: list[Any]
+    hidden_columns: list[Any]
+
+
+def checked_design(design: Any) -> Design | Sampler:
+    """An estimator's ``design`` argument as an object of its own, which a fit may keep."""
+    if design is None:
+        warn(f"No design was given, so nothing is corrected. Pass design= as {_CHOICES}.", DesignWarning)
+        return RandomSample()
+    if not isinstance(design, Design | Sampler):
+        raise DesignError(f"design must be {_CHOICES}; got {design!r}.")
+    return clone(design) if isinstance(design, Sampler) else copy(design)
+
+
+def read_sample(
+    design: Design | Sampler,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    cells: Any = None,
+    cluster: Any = None,
+    cluster_columns: Any = None,
+) -> Sample:
+    """`cells` and `cluster` are values, and `cluster_columns` is names. A sampler is fitted in place."""
+    _check_frequency(sample_weight)
+    sampler = design if isinstance(design, Sampler) else None
+    cell_columns = design._cell_names()
+    if isinstance(design, Sampler):
+        draw = design._draw(X, y, cells, sample_weight)
+        design, hidden = design.design_, design._id_names()
+    else:
+        draw, hidden = _without_empty_rows(X, y, cells, sample_weight), design._rate_names()
+    if draw.rate_columns:
+        rows = read_rows(draw.X, draw.y, design._cell_names(), draw.cells, draw.frequency)
+        rows = replace(rows, rate_columns=draw.rate_columns)
+    else:
+        rows = design._read(draw.X, draw.y, draw.cells, draw.frequency)
+    if len(rows.classes) < 2:
+        raise ValueError(
+            f"y has only one class, {listing(rows.classes)}. In cross-validation, stratify the folds (StratifiedKFold)."
+        )
+    names = cluster_names(cluster_columns)
+    clusters = None
+    if cluster is not None:
+        values = [cluster.first, cluster.second] if isinstance(cluster, Dyadic) else [cluster]
+        columns = [column for part in values for column in read_values(part, "cluster", n_rows(X))]
+        columns = columns if draw.indices is None else [take_rows(column, draw.indices) for column in columns]
+        clusters = encode_clusters(columns, ["cluster"] * len(columns), isinstance(cluster, Dyadic))
+    elif names:
+        columns = [get_column(draw.X, name, "cluster") for name in names]
+        clusters = encode_clusters(
+            columns, [f"The cluster column {n!r}" for n in names], isinstance(cluster_columns, Dyadic)
+        )
+    hidden = [name for name in [*hidden, *names] if name not in cell_columns]
+    return Sample(draw.X, draw.y, draw.indices, design, sampler, design._resolve(rows), clusters, cell_columns, hidden)
+
+
+def _check_frequency(sample_weight: Any) -> None:
+    if sample_weight is not None and np.any(np.asarray(sample_weight, dtype=float).round(9) % 1 > 0):
+        warn(
+            "sample_weight has fractions, but it counts repeats of a row, in the standard errors too. If these are "
+            "inverse probabilities, put the probabilities in a column and pass design=SamplingRates('column') instead.",
+            DesignWarning,
+        )
+
+
+def _without_empty_rows(X: Any, y: Any, cells: Any, sample_weight: Any) -> Draw:
+    frequency = None if sample_weight is None else read_frequency(sample_weight, n_rows(X))
+    if frequency is None or frequency.all():
+        return Draw(X, y, None, cells, frequency)
+    read_rows(X, y, cells=cells)  # Lengths that differ would go unseen once rows are taken.
+    kept = np.flatnonzero(frequency)
+    return Draw(take_rows(X, kept), take_rows(y, kept), kept, take_rows(cells, kept), frequency[kept])

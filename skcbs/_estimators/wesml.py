@@ -1,0 +1,85 @@
+"""The weighted estimator."""
+
+from typing import Any
+
+from skcbs._estimators.linear import LinearClassifier
+from skcbs._likelihoods.weighted import fit_weighted
+
+
+class WESMLClassifier(LinearClassifier):
+    """Weighted exogenous sample maximum likelihood (Manski and Lerman 1977).
+
+    Each row is weighted by the inverse of its sampling rate. That estimates the fit to the whole population even when
+    the model is wrong, at some cost in variance.
+
+    Parameters
+    ----------
+    design : design or sampler, optional
+        How the rows were drawn, or a sampler that draws them from population data. None corrects nothing, and warns.
+    model : {"logit", "probit", "cloglog"} or DiscreteChoice, default="logit"
+        The logit is multinomial beyond two classes.
+    alpha : float, default=0.0
+        An L2 penalty on the slopes, against the summed log loss: 1/C in scikit-learn's older spelling. Design weights
+        are scaled so that the rarest class has mean weight 1.
+    fit_intercept : bool, default=True
+    bias_correction : {None, "king-zeng", "firth"}, default=None
+        A small-sample correction, for logit models.
+    cluster : str, list of str or Dyadic, optional
+        Columns of X within whose values rows may be dependent. A list clusters in several ways.
+    cov_type : {"design", "robust", None}, default="design"
+        "design" is the covariance that suits the design and the estimator. "robust" is the sandwich, which does not
+        assume that the model is right; weighting always uses it. None skips standard errors.
+    tol : float, default=1e-6
+        How far from the maximum the coefficients may be, in standard errors.
+    max_iter : int, default=100
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    params_, param_names_ : ndarray of shape (n_params,)
+    covariance_ : ndarray of shape (n_params, n_params) or None
+        NaN for terms that the data do not determine.
+    population_shares_ : ndarray of shape (n_classes,)
+    design_ : design
+        The design that was fitted; the sampler's, if there was one.
+    sampler_ : sampler
+        The fitted sampler, if there was one.
+    n_iter_, n_features_in_, feature_names_in_
+        As in scikit-learn. The design's columns are not features.
+
+    Examples
+    --------
+    >>> from skcbs import PopulationShares, WESMLClassifier
+    >>> exposed = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40
+    >>> ill = [1] * 50 + [0] * 50
+    >>> model = WESMLClassifier(PopulationShares(0.01)).fit(exposed, ill)
+    >>> model.predict_proba([[0], [1]])[:, 1].round(4)
+    array([0.005 , 0.0294])
+    """
+
+    _estimate = staticmethod(fit_weighted)
+
+    def __init__(
+        self,
+        design: Any = None,
+        *,
+        model: Any = "logit",
+        alpha: float = 0.0,
+        fit_intercept: bool = True,
+        bias_correction: str | None = None,
+        cluster: Any = None,
+        cov_type: str | None = "design",
+        tol: float = 1e-6,
+        max_iter: int = 100,
+    ) -> None:
+        self.design = design
+        self.model = model
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.bias_correction = bias_correction
+        self.cluster = cluster
+        self.cov_type = cov_type
+        self.tol = tol
+        self.max_iter = max_iter

@@ -1,0 +1,96 @@
+"""Prior correction: the conditional likelihood at known rates, and its covariance (Breslow and Cain 1988)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skcbs._designs.strata import Strata
+from skcbs._likelihoods.bias import check_correctable, firth, king_zeng
+from skcbs._likelihoods.cell_checks import cell_effects_caution, thin_cells_caution
+from skcbs._likelihoods.meat import describe_meat, meat, thinning_term, weighted_outer
+from skcbs._likelihoods.problem import Fit, Options, Problem, Solution
+from skcbs._likelihoods.solve import solve
+from skcbs._likelihoods.tilted import CellMoments, TiltedLikelihood, conditional_likelihood
+from skcbs._likelihoods.unknown_rates import fit_unknown_rates
+from skcbs._models.link import LogitFamily
+from skcbs._numerics.newton import Point
+
+
+def fit_conditional(problem: Problem, options: Options) -> Fit:
+    check_correctable(problem, options)
+    strata = problem.strata
+    if strata.known == "nothing" and not absorbs_rates(problem):
+        return fit_unknown_rates(problem, options)
+    likelihood = conditional_likelihood(problem)
+    checked = options.check_cells and strata.n_cells > 1
+    solution, point = solve(likelihood, problem, options, bool(options.cov_type or options.bias_correction or checked))
+    if options.bias_correction == "firth":
+        solution, point = firth(likelihood, solution, problem, options)
+    moments = None
+    if checked or (options.cov_type and strata.population is not None and not absorbs_rates(problem)):
+        moments = likelihood.cell_moments(
+            solution.params, strata.rows.cells and strata.rows.cells.codes, strata.n_cells
+        )
+    covariance, errors = _covariance(likelihood, solution, point, moments, problem, options)
+    cautions = [thin_cells_caution(strata)]
+    if checked and moments is not None:
+        cautions.append(cell_effects_caution(moments, solution, point, problem, covariance))
+    if options.bias_correction == "king-zeng":
+        solution = king_zeng(likelihood, solution)
+    method = "conditional (" + ("offsets" if strata.held_out_rate is None else "leave-one-out offsets") + ")"
+    fit = Fit(
+        solution,
+        covariance,
+        conditional_likelihood,
+        method,
+        errors,
+        likelihood.shares,
+        cautions=tuple(filter(None, cautions)),
+    )
+    if strata.known == "nothing":
+        return replace(fit, method="conditional (slopes only)", shares=np.full_like(fit.shares, np.nan))
+    return fit
+
+
+def absorbs_rates(problem: Problem) -> bool:
+    """Whether the rates do no more than move the model's intercepts."""
+    return problem.strata.by_class and isinstance(problem.link, LogitFamily) and bool(problem.index.is_constant.any())
+
+
+def _covariance(
+    likelihood: TiltedLikelihood,
+    solution: Solution,
+    point: Point,
+    moments: CellMoments | None,
+    problem: Problem,
+    options: Options,
+) -> tuple[np.ndarray | None, str]:
+    strata = problem.strata
+    if not options.cov_type:
+        return None, ""
+    assert point.hessian is not None
+    # Shares by cell leave so little variance that the model-based difference is mostly noise.
+    if options.cov_type == "design" and problem.clusters is None and (strata.known != "shares" or strata.n_cells == 1):
+        information = solution.information(point.hessian)
+        if strata.population is None:
+            return solution.sandwich(information), "inverse information"
+        cross = _intercept_cross(problem, information) if moments is None else moments.cross
+        covariance = solution.sandwich(information - _fixed_sizes_term(cross, strata))
+        if (covariance.diagonal() >= -1e-9 * solution.bread.diagonal()).all():
+            return covariance, "inverse information, given the sample's sizes"
+    return solution.sandwich(meat(likelihood.scores(point), strata, problem.clusters)), describe_meat(
+        strata, problem.clusters
+    )
+
+
+def _intercept_cross(problem: Problem, information: np.ndarray) -> np.ndarray:
+    """`CellMoments.cross` where a log rate is an intercept, so that the information already holds it."""
+    assert isinstance(problem.link, LogitFamily)
+    offsets = problem.link.offsets(np.eye(len(problem.strata.group)))
+    return (np.array([problem.index.constants(offset) for offset in offsets.T]) @ information)[None]
+
+
+def _fixed_sizes_term(cross: np.ndarray, strata: Strata) -> np.ndarray:
+    """What the inverse information counts as noise, but the design held fixed."""
+    by_stratum = (strata.membership @ cross).reshape(-1, cross.shape[2])
+    return weighted_outer(by_stratum, strata.fixedness[: len(cross)].ravel()) + thinning_term(by_stratum, strata)

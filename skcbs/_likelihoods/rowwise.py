@@ -1,0 +1,65 @@
+"""Likelihoods that are a weighted sum of one term a row."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from skcbs._likelihoods.scores import Scores
+from skcbs._models.index import Index
+from skcbs._models.link import Link, Terms
+from skcbs._numerics.blocks import sum_blocks
+from skcbs._numerics.newton import Point
+
+
+@dataclass(frozen=True)
+class RowLikelihood:
+    """The sum of ``weight * log P(outcome | x)``. `shares` are the population's, and only give the start."""
+
+    index: Index
+    link: Link
+    outcome: np.ndarray
+    weight: np.ndarray | None
+    shares: np.ndarray
+
+    def start(self) -> np.ndarray:
+        return self.index.constants(self.link.index_of(self.shares))
+
+    def offset(self, values: np.ndarray, rows: slice) -> np.ndarray:
+        """The index that the link is applied to."""
+        return values
+
+    def terms(self, values: np.ndarray, rows: slice, second: bool) -> Terms:
+        return self.link.observed(self.offset(values, rows), self.outcome[rows], second)
+
+    def take(self, rows: np.ndarray, factor: np.ndarray) -> Self:
+        """The same likelihood on some of the rows, each standing for `factor` rows."""
+        weight = factor if self.weight is None else factor * self.weight[rows]
+        return replace(self, index=self.index.take(rows), outcome=self.outcome[rows], weight=weight)
+
+    def evaluate(self, params: np.ndarray, second: bool) -> Point:
+        """One pass. With the Hessian come the weighted residuals, (K, n_rows), as the point's detail."""
+        index = self.index
+        residual = np.empty((index.height, index.n_rows)) if second else None
+
+        def part(rows: slice) -> tuple:
+            data = index.block(rows)
+            log_p, score, information = self.terms(index.values(data, params), rows, second)
+            if self.weight is None:
+                value = log_p.sum()
+            else:
+                weight = self.weight[rows]
+                value = np.dot(log_p, weight)
+                score *= weight
+                if information is not None:
+                    information *= weight
+            if information is None or residual is None:
+                return value, index.pull(data, score)
+            residual[:, rows] = score
+            return value, index.pull(data, score), index.gram(data, information)
+
+        sums = sum_blocks(part, index.n_rows, index.width, index.size**2 if second else 0)
+        return Point(sums[0], sums[1], sums[2] if second else None, residual)
+
+    def scores(self, point: Point) -> Scores:
+        return Scores(self.index, point.detail)

@@ -1,0 +1,116 @@
+"""The index of a discrete choice model."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from skcbs._models.index import LinearIndex
+from skcbs._numerics import matrix as blas
+from skcbs._numerics.matrix import Block, Matrix
+
+
+class ChoiceBlock(NamedTuple):
+    """Attributes less the base's, (K, n_attributes, m); what is available, (K, m); and the chooser's features."""
+
+    attributes: np.ndarray
+    available: np.ndarray | None
+    chooser: Block
+
+
+@dataclass(frozen=True)
+class ChoiceIndex:
+    """An `Index` with one coefficient for each attribute of the alternatives, followed by those of `chooser`.
+
+    The columns of `attributes` run through the attributes of each class in turn; `available` has one a class.
+    """
+
+    attributes: Matrix
+    available: Matrix | None
+    chooser: LinearIndex
+
+    @property
+    def n_rows(self) -> int:
+        return self.chooser.n_rows
+
+    @property
+    def height(self) -> int:
+        return self.chooser.height
+
+    @property
+    def n_attributes(self) -> int:
+        return self.attributes.n_columns // self.height
+
+    @property
+    def size(self) -> int:
+        return self.n_attributes + self.chooser.size
+
+    @property
+    def width(self) -> int:
+        return self.attributes.width + self.chooser.width
+
+    @property
+    def is_constant(self) -> np.ndarray:
+        return np.concatenate([np.zeros(self.n_attributes, dtype=bool), self.chooser.is_constant])
+
+    @property
+    def basis(self) -> np.ndarray:
+        return block_diag(np.eye(self.n_attributes), self.chooser.basis)
+
+    def block(self, rows: slice) -> ChoiceBlock:
+        attributes = self.attributes.block(rows).T.reshape(self.height, self.n_attributes, -1)
+        available = None
+        if self.available is not None:
+            available = self.available.block(rows).T != 0
+            attributes = np.where(available[:, None], attributes, 0.0)
+        # Only differences matter, and they are exact however far the attributes lie from zero.
+        return ChoiceBlock(attributes - attributes[self.chooser.base], available, self.chooser.block(rows))
+
+    def take(self, rows: np.ndarray) -> Self:
+        available = self.available and self.available.take(rows)
+        return replace(
+            self, attributes=self.attributes.take(rows), available=available, chooser=self.chooser.take(rows)
+        )
+
+    def constants(self, levels: np.ndarray) -> np.ndarray:
+        return np.concatenate([np.zeros(self.n_attributes), self.chooser.constants(levels)])
+
+    def regressor(self, position: int) -> np.ndarray:
+        if position >= self.n_attributes:
+            return self.chooser.regressor(position - self.n_attributes)
+        return self.block(slice(0, self.n_rows)).attributes[:, position]
+
+    def values(self, data: ChoiceBlock, params: np.ndarray) -> np.ndarray:
+        values = self.chooser.values(data.chooser, params[self.n_attributes :])
+        values += params[: self.n_attributes] @ data.attributes
+        return values if data.available is None else np.where(data.available, values, -np.inf)
+
+    def count_invalid(self, data: ChoiceBlock, values: np.ndarray) -> int:
+        return self.chooser.count_invalid(data.chooser, values if data.available is None else values[data.available])
+
+    def pull(self, data: ChoiceBlock, residual: np.ndarray) -> np.ndarray:
+        shared = sum(np.dot(data.attributes[k], residual[k]) for k in self.chooser.active)
+        return np.concatenate([shared, self.chooser.pull(data.chooser, residual)])
+
+    def pull_rows(self, data: ChoiceBlock, residual: np.ndarray) -> np.ndarray:
+        return np.hstack([_mix(data.attributes, residual).T, self.chooser.pull_rows(data.chooser, residual)])
+
+    def pull_groups(self, data: ChoiceBlock, residual: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+        _, shared = blas.group_sums(_mix(data.attributes, residual).T, np.ones(len(groups)), groups, n_groups)
+        return np.hstack([shared, self.chooser.pull_groups(data.chooser, residual, groups, n_groups)])
+
+    def gram(self, data: ChoiceBlock, weights: np.ndarray) -> np.ndarray:
+        mixed = np.einsum("klm,lam->akm", weights, data.attributes)
+        border = np.array([self.pull(data, one) for one in mixed])
+        own = self.chooser.gram(data.chooser, weights)
+        return np.vstack([border, np.hstack([border[:, self.n_attributes :].T, own])])
+
+    def variance(self, data: ChoiceBlock, covariance: np.ndarray) -> np.ndarray:
+        unit = np.eye(self.height)[:, :, None] * np.ones(data.attributes.shape[2])
+        rows = np.array([self.pull_rows(data, one) for one in unit])
+        return np.einsum("kmp,lmp->klm", rows @ covariance, rows)
+
+
+def _mix(attributes: np.ndarray, residual: np.ndarray) -> np.ndarray:
+    return np.einsum("kam,km->am", attributes, residual)

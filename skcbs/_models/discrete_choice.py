@@ -1,0 +1,159 @@
+"""McFadden's conditional logit, from a table with one row a chooser."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from skcbs._inputs.features import Features
+from skcbs._inputs.labels import plain, plain_list
+from skcbs._inputs.messages import listing
+from skcbs._models.choice_index import ChoiceIndex
+from skcbs._models.logit import Softmax
+from skcbs._models.model import Model, class_terms
+from skcbs._numerics.matrix import Matrix
+
+_ABSENT = -1
+
+
+class DiscreteChoice(BaseEstimator):
+    """McFadden's conditional logit: alternatives have attributes, and each attribute has one coefficient.
+
+    X has one row a chooser, so cross-validation splits people. Columns that are neither attributes nor availability
+    describe the chooser, and get a coefficient for each alternative but `base`.
+
+    Parameters
+    ----------
+    attributes : mapping
+        From an attribute's name to its columns: a pattern such as ``"cost_{}"``, filled with each label, or
+        ``{label: column}``, where the attribute is zero for absent labels.
+    available : str or mapping, optional
+        A pattern or ``{label: column}`` for columns that are 1 where the chooser had that alternative, and 0 where
+        not. Absent labels are always available. Attributes of an unavailable alternative may be missing.
+    base : label, optional
+        The alternative whose constant and chooser coefficients are zero. By default, the first class.
+
+    Examples
+    --------
+    >>> from skcbs import DiscreteChoice, PopulationShares, WESMLClassifier
+    >>> model = DiscreteChoice({"cost": "cost_{}", "wait": {"air": "wait_air", "bus": "wait_bus"}}, base="car")
+    >>> estimator = WESMLClassifier(PopulationShares({"air": 0.2, "bus": 0.1, "car": 0.7}), model=model)
+    """
+
+    def __init__(self, attributes: Mapping[str, Any], *, available: Any = None, base: Any = None) -> None:
+        self.attributes = attributes
+        self.available = available
+        self.base = base
+
+    def _bind(self, features: Features, classes: np.ndarray, intercept: bool) -> "ChoiceModel":
+        if not (isinstance(self.attributes, Mapping) and self.attributes):
+            raise ValueError(
+                f"attributes must map names to columns, as in {{'cost': 'cost_{{}}'}}; got {self.attributes!r}."
+            )
+        if features.columns is None:
+            raise ValueError("DiscreteChoice finds its columns by name, so X must be a data frame.")
+        labels, names = plain_list(classes), features.names
+        if self.base is not None and plain(self.base) not in labels:
+            raise ValueError(f"base={self.base!r} is not among the labels of y, {listing(labels)}.")
+        base = 0 if self.base is None else labels.index(plain(self.base))
+        attributes = np.array([_positions(spec, labels, names) for spec in self.attributes.values()]).T
+        available = None if self.available is None else _positions(self.available, labels, names)
+        used = {*attributes.flat, *(available or ())}
+        chooser = [position for position in range(len(names)) if position not in used]
+        _refuse_unchosen([*self.attributes.values(), self.available], [names[k] for k in chooser], labels)
+        terms = [
+            *map(str, self.attributes),
+            *class_terms(classes, base, ["intercept"] * intercept + [names[k] for k in chooser]),
+        ]
+        return ChoiceModel(
+            Softmax(),
+            "conditional logit",
+            terms,
+            intercept,
+            len(labels),
+            base,
+            attributes=attributes,
+            available=available,
+            chooser=chooser,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChoiceModel(Model):
+    """A bound `DiscreteChoice`: the column positions of the attributes, (K, n_attributes), and of the rest."""
+
+    attributes: np.ndarray
+    available: list[int] | None
+    chooser: list[int]
+
+    def index(self, matrix: Matrix) -> ChoiceIndex:
+        attributes = _columns(matrix, self.attributes.flat, absent=0.0)
+        return ChoiceIndex(attributes, self._availability(matrix), self._linear(matrix.select(self.chooser)))
+
+    def shifted(self, matrix: Matrix) -> Self:
+        return replace(self, shift=matrix.select(self.chooser).find_shift(self.intercept))
+
+    def coefficients(self, matrix: Matrix, params: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        n_attributes = self.attributes.shape[1]
+        slopes = np.zeros((self.height, matrix.n_columns))
+        intercepts, slopes[:, self.chooser] = super().coefficients(matrix.select(self.chooser), params[n_attributes:])
+        label, attribute = np.nonzero(self.attributes != _ABSENT)
+        np.add.at(slopes, (label, self.attributes[label, attribute]), params[attribute])
+        return intercepts, slopes
+
+    def check_outcomes(self, matrix: Matrix, outcome: np.ndarray) -> None:
+        available = self._availability(matrix)
+        if available is not None:
+            count = sum(np.count_nonzero((outcome == k) & (available.column(k) == 0)) for k in range(self.height))
+            if count:
+                raise ValueError(f"{count} rows chose an alternative that available= rules out. Correct or drop them.")
+
+    def _availability(self, matrix: Matrix) -> Matrix | None:
+        if self.available is None:
+            return None
+        available = _columns(matrix, self.available, absent=1.0)
+        if not all(((column == 0) | (column == 1)).all() for column in available.data):
+            raise ValueError("The columns that available= names must hold 0 and 1, or booleans, with none missing.")
+        count = np.count_nonzero(~np.any(available.data, axis=0))
+        if count:
+            raise ValueError(f"{count} rows have no available alternative. Correct or drop them.")
+        return available
+
+
+def _columns(matrix: Matrix, positions: Any, absent: float) -> Matrix:
+    filler = np.broadcast_to(absent, matrix.n_rows)
+    return Matrix([filler if position == _ABSENT else matrix.column(position) for position in positions], matrix.n_rows)
+
+
+def _positions(spec: Any, labels: list[Any], names: list[str]) -> list[int]:
+    """The column of each label, under a pattern or a mapping."""
+    if isinstance(spec, str) and "{}" in spec:
+        spec = {label: spec.replace("{}", str(int(label) if isinstance(label, float) else label)) for label in labels}
+    if not isinstance(spec, Mapping):
+        raise ValueError(f"Columns are given by a pattern such as 'cost_{{}}', or by {{label: column}}; got {spec!r}.")
+    columns = {plain(label): str(column) for label, column in spec.items()}
+    strangers = [label for label in columns if label not in labels]
+    if strangers:
+        raise ValueError(f"DiscreteChoice names the label {listing(strangers)}, but y holds only {listing(labels)}.")
+    lacking = [column for column in columns.values() if column not in names]
+    if lacking:
+        raise ValueError(
+            f"DiscreteChoice needs the column {listing(lacking)}, which X lacks; X has {listing(names)}. For an "
+            "attribute that only some alternatives have, give {label: column}."
+        )
+    return [names.index(columns[label]) if label in columns else _ABSENT for label in labels]
+
+
+def _refuse_unchosen(specs: list[Any], leftover: list[str], labels: list[Any]) -> None:
+    """Attributes of an alternative that nobody chose would otherwise pass for features of the chooser."""
+    patterns = [".+".join(map(re.escape, spec.split("{}"))) for spec in specs if isinstance(spec, str)]
+    strays = [name for name in leftover if any(re.fullmatch(pattern, name) for pattern in patterns)]
+    if strays:
+        raise ValueError(
+            f"The columns {listing(strays)} fit a pattern of DiscreteChoice, but no label of y ({listing(labels)}). "
+            "If nobody chose that alternative, drop its columns, or stratify the folds. If they describe the chooser, "
+            "rename them."
+        )

@@ -1,0 +1,187 @@
+"""The linear index: a map Z from parameters to K numbers a row, and the products with Z that a fit needs."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from skcbs._numerics import matrix as blas
+from skcbs._numerics.matrix import Block, Matrix
+
+
+class Index(Protocol):
+    """Row i has a K x P matrix Z_i, which is never built. Methods that take `data` work on one `block` of m rows."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def height(self) -> int:
+        """K."""
+
+    @property
+    def size(self) -> int:
+        """P."""
+
+    @property
+    def width(self) -> int:
+        """About how many floats a pass touches for a row."""
+
+    @property
+    def is_constant(self) -> np.ndarray:
+        """Which parameters are intercepts, (P,)."""
+
+    @property
+    def basis(self) -> np.ndarray:
+        """The matrix, (P, P), that turns parameters of the shifted columns into those of the raw ones."""
+
+    def block(self, rows: slice) -> Any: ...
+
+    def take(self, rows: np.ndarray) -> Self: ...
+
+    def constants(self, levels: np.ndarray) -> np.ndarray:
+        """Parameters that give every row the index `levels`, (K,); zeros if there are no intercepts."""
+
+    def regressor(self, position: int) -> np.ndarray:
+        """The values that one slope multiplies, (any, n_rows)."""
+
+    def values(self, data: Any, params: np.ndarray) -> np.ndarray:
+        """Z_i @ params, (K, m)."""
+
+    def count_invalid(self, data: Any, values: np.ndarray) -> int:
+        """How many of the `values` were spoilt by data that are not finite."""
+
+    def pull(self, data: Any, residual: np.ndarray) -> np.ndarray:
+        """The sum of Z_i' r_i, (P,), for r of shape (K, m)."""
+
+    def pull_rows(self, data: Any, residual: np.ndarray) -> np.ndarray:
+        """Each Z_i' r_i, (m, P)."""
+
+    def pull_groups(self, data: Any, residual: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+        """The sum of Z_i' r_i in each group, (n_groups, P)."""
+
+    def gram(self, data: Any, weights: np.ndarray) -> np.ndarray:
+        """The sum of Z_i' W_i Z_i, (P, P), for symmetric W of shape (K, K, m)."""
+
+    def variance(self, data: Any, covariance: np.ndarray) -> np.ndarray:
+        """Each Z_i V Z_i', (K, K, m)."""
+
+
+@dataclass(frozen=True)
+class LinearIndex:
+    """An `Index` in which each of the K numbers but `base` has its own intercept and slopes, in that order."""
+
+    matrix: Matrix
+    intercept: bool
+    height: int = 1
+    base: int | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return self.matrix.n_rows
+
+    @property
+    def active(self) -> list[int]:
+        return [k for k in range(self.height) if k != self.base]
+
+    @property
+    def stride(self) -> int:
+        return self.intercept + self.matrix.n_columns
+
+    @property
+    def size(self) -> int:
+        return len(self.active) * self.stride
+
+    @property
+    def width(self) -> int:
+        return self.matrix.width + self.height * (self.height + 4)
+
+    @property
+    def is_constant(self) -> np.ndarray:
+        return np.tile(np.arange(self.stride) < self.intercept, len(self.active))
+
+    @property
+    def basis(self) -> np.ndarray:
+        if self.matrix.shift is None:
+            return np.eye(self.size)
+        amounts, anchor = self.matrix.shift
+        one = np.eye(self.stride)
+        one[anchor or 0, self.intercept :] -= amounts
+        return np.kron(np.eye(len(self.active)), one)
+
+    def block(self, rows: slice) -> Block:
+        return self.matrix.block(rows)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, matrix=self.matrix.take(rows))
+
+    def constants(self, levels: np.ndarray) -> np.ndarray:
+        params = np.zeros((len(self.active), self.stride))
+        if self.intercept:
+            params[:, 0] = levels if self.base is None else levels[self.active] - levels[self.base]
+        return params.ravel()
+
+    def regressor(self, position: int) -> np.ndarray:
+        return self.matrix.column(position % self.stride - self.intercept)[None].astype(float)
+
+    def table(self, params: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The intercepts, (K,), and slopes, (K, n_columns), with zeros for the base."""
+        table = np.zeros((self.height, 1 + self.matrix.n_columns))
+        table[self.active, 1 - self.intercept :] = params.reshape(len(self.active), self.stride)
+        return table[:, 0], table[:, 1:]
+
+    def values(self, data: Block, params: np.ndarray) -> np.ndarray:
+        table = params.reshape(self.height - (self.base is not None), self.stride)
+        values = blas.project(data, table[:, self.intercept :])
+        if self.intercept:
+            values += table[:, :1]
+        if self.base is None:
+            return values
+        return np.concatenate([values[: self.base], np.zeros((1, values.shape[1])), values[self.base :]])
+
+    def count_invalid(self, data: Block, values: np.ndarray) -> int:
+        return values.size - np.count_nonzero(np.isfinite(values))
+
+    def pull(self, data: Block, residual: np.ndarray) -> np.ndarray:
+        residual = residual if self.base is None else residual[self.active]
+        slopes = blas.combine(data, residual)
+        return (np.concatenate([residual.sum(axis=1)[:, None], slopes], axis=1) if self.intercept else slopes).ravel()
+
+    def pull_rows(self, data: Block, residual: np.ndarray) -> np.ndarray:
+        rows = np.empty((data.shape[0], len(self.active), self.stride))
+        own = residual[self.active].T[:, :, None]
+        rows[:, :, : self.intercept] = own
+        np.multiply(blas.to_dense(data)[:, None], own, out=rows[:, :, self.intercept :])
+        return rows.reshape(data.shape[0], self.size)
+
+    def pull_groups(self, data: Block, residual: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+        parts = []
+        for k in self.active:
+            totals, sums = blas.group_sums(data, residual[k], groups, n_groups)
+            parts += [totals[:, None], sums] if self.intercept else [sums]
+        return np.concatenate(parts, axis=1)
+
+    def gram(self, data: Block, weights: np.ndarray) -> np.ndarray:
+        active, first = self.active, int(self.intercept)
+        gram = np.empty((len(active), self.stride, len(active), self.stride))
+        for a, b in combinations_with_replacement(range(len(active)), 2):
+            weight, part = weights[active[a], active[b]], gram[a, :, b]
+            part[first:, first:] = blas.gram(data, weight)
+            if self.intercept:
+                part[0, 0] = weight.sum()
+                part[0, 1:] = part[1:, 0] = blas.combine(data, weight[None])[0]
+            gram[b, :, a] = part
+        return gram.reshape(self.size, self.size)
+
+    def variance(self, data: Block, covariance: np.ndarray) -> np.ndarray:
+        active, first = self.active, int(self.intercept)
+        parts = covariance.reshape(len(active), self.stride, len(active), self.stride)
+        variance = np.zeros((self.height, self.height, data.shape[0]))
+        for a, b in combinations_with_replacement(range(len(active)), 2):
+            part = parts[a, :, b]
+            value = blas.row_dots(data, data @ part[first:, first:])
+            if self.intercept:
+                value += part[0, 0] + blas.project(data, (part[0, 1:] + part[1:, 0])[None])[0]
+            variance[active[a], active[b]] = variance[active[b], active[a]] = value
+        return variance

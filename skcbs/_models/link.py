@@ -1,0 +1,69 @@
+"""What a link must give. Rows are the last axis of every array, and K is the height of the index."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Terms(NamedTuple):
+    """Each row's log probability, (m,); its gradient in the index, (K, m); and its negated Hessian, (K, K, m)."""
+
+    log_p: np.ndarray
+    score: np.ndarray
+    information: np.ndarray | None
+
+
+class Link:
+    """Probabilities from an index: one number a row (K = 1) for two classes, or one utility a class.
+
+    A new link gives `observed` and `index_of`.
+    """
+
+    name: str
+    symmetric = True  # whether swapping two classes only flips the sign of the index
+
+    def observed(self, index: np.ndarray, outcome: np.ndarray, second: bool) -> Terms:
+        """The terms for the classes in `outcome`, in new arrays. `information` is None unless `second`."""
+        raise NotImplementedError
+
+    def index_of(self, shares: np.ndarray) -> np.ndarray:
+        """The index, (K,), at which the classes have these probabilities."""
+        raise NotImplementedError
+
+    def every_class(self, index: np.ndarray, second: bool = False) -> Terms:
+        """`observed` for each class in turn, stacked on a new first axis."""
+        outcomes = np.arange(max(len(index), 2), dtype=np.int16)
+        log_p, score, information = zip(
+            *(self.observed(index, np.full(index.shape[1], outcome), second) for outcome in outcomes), strict=True
+        )
+        return Terms(np.array(log_p), np.array(score), np.array(information) if second else None)
+
+    def log_proba(self, index: np.ndarray) -> np.ndarray:
+        """The log probability of each class, (n_classes, m)."""
+        return self.every_class(index).log_p
+
+    def proba(self, index: np.ndarray) -> np.ndarray:
+        """The probability of each class, (n_classes, m), each to full relative precision."""
+        return np.exp(self.log_proba(index))
+
+
+class LogitFamily(Link):
+    """Links under which sampling on the outcome only adds an offset to the index."""
+
+    def offsets(self, log_rates: np.ndarray) -> np.ndarray:
+        """The offsets, (K, ...), of log rates by class, (n_classes, ...)."""
+        raise NotImplementedError
+
+    def skew(self, index: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """The gradient in the index, (K, m), of ``trace(variance @ information)``."""
+        raise NotImplementedError
+
+    def index_of(self, shares: np.ndarray) -> np.ndarray:
+        return self.offsets(np.log(shares))
+
+
+def against_sign(outcome: np.ndarray) -> np.ndarray:
+    """-1.0 for class 1, and 1.0 for class 0."""
+    sign = outcome * -2.0
+    sign += 1.0
+    return sign

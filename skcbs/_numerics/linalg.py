@@ -1,0 +1,57 @@
+"""Inverses and null spaces of symmetric matrices, whatever the scale of their rows."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+_NULL = 1e-13  # eigenvalues of a correlation matrix, relative to the largest, that are only rounding
+SUPPORT = 1e-6  # entries of a unit null vector that are more than rounding
+
+
+def invert(matrix: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
+    """A positive definite inverse of the rows and columns in `free`, with zeros elsewhere.
+
+    Where the matrix is not positive definite its eigenvalues are made so, which keeps a Newton step uphill.
+    """
+    if free is not None and not free.all():
+        inverse = np.zeros_like(matrix)
+        if free.any():
+            inverse[np.ix_(free, free)] = invert(matrix[np.ix_(free, free)])
+        return inverse
+    factor, failed = lapack.dpotrf(matrix)
+    if not failed:
+        root, _ = lapack.dtrtri(factor)
+        return np.dot(root, root.T)
+    values, vectors, scale = _scaled_eigh(matrix)
+    root = vectors / scale[:, None] / np.sqrt(np.maximum(np.abs(values), _NULL / 10))
+    return np.dot(root, root.T)
+
+
+def is_well_conditioned(matrix: np.ndarray, most: float = 1e9) -> bool:
+    """Whether the matrix is positive definite, with no variance inflation factor above `most`."""
+    factor, failed = lapack.dpotrf(matrix)
+    return not failed and bool(np.max(np.square(lapack.dtrtri(factor)[0]).sum(axis=1) * matrix.diagonal()) < most)
+
+
+def null_space(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Orthonormal null vectors, as columns, of the matrix scaled to a unit diagonal; and the scale.
+
+    ``vectors / scale[:, None]`` are null vectors of the matrix itself.
+    """
+    values, vectors, scale = _scaled_eigh(matrix)
+    return vectors[:, values <= _NULL * max(values[-1], 1.0)], scale
+
+
+def nearest_semidefinite(matrix: np.ndarray) -> np.ndarray:
+    """The matrix with the negative eigenvalues of its correlation form set to zero."""
+    values, vectors, scale = _scaled_eigh(matrix)
+    if values[0] >= 0:
+        return matrix
+    root = vectors * scale[:, None] * np.sqrt(np.maximum(values, 0))
+    return np.dot(root, root.T)
+
+
+def _scaled_eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    scale = np.sqrt(np.abs(matrix.diagonal()))
+    scale[scale == 0] = 1.0
+    values, vectors = np.linalg.eigh(matrix / scale / scale[:, None])
+    return values, vectors, scale

@@ -1,0 +1,162 @@
+"""A dense, sparse or column-wise matrix, read in float64 blocks and never copied whole.
+
+Products use ``np.dot``, since ``@`` holds the interpreter's lock when its result is small.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+Block = Any  # a contiguous float64 array, or a CSR array
+
+_PROBE_ROWS = 64
+_FAR = 30  # standard deviations from zero; a Gram matrix loses twice this ratio's digits
+_NOISE = 1e-13  # a relative spread that is only rounding, which must not be blown up into a feature
+_FEW_GROUPS = 4
+
+
+class Shift(NamedTuple):
+    """Subtracts `amounts` times the column `anchor` from each column. An anchor of None is a column of ones."""
+
+    amounts: np.ndarray
+    anchor: int | None
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Rows of numbers, held as a 2-D array, a CSR array or a list of 1-D columns."""
+
+    data: Any
+    n_rows: int
+    shift: Shift | None = None
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.data) if isinstance(self.data, list) else self.data.shape[1]
+
+    @property
+    def width(self) -> int:
+        """Floats held for a row."""
+        return 2 * self.data.nnz // max(self.n_rows, 1) if sparse.issparse(self.data) else self.n_columns
+
+    def block(self, rows: slice) -> Block:
+        if isinstance(self.data, list):
+            block = np.empty((rows.stop - rows.start, len(self.data)), order="F")
+            for position, column in enumerate(self.data):
+                block[:, position] = column[rows]
+        elif isinstance(self.data, np.ndarray):
+            block = self.data[rows]
+            if block.dtype != np.float64 or not block.flags.forc:
+                block = block.astype(np.float64)
+        else:
+            block = _csr_rows(self.data, rows)
+        return block if self.shift is None else _shifted(block, self.shift)
+
+    def column(self, position: int) -> np.ndarray:
+        """One column as it came in, with no shift."""
+        if isinstance(self.data, list):
+            return self.data[position]
+        return self.data[:, position] if isinstance(self.data, np.ndarray) else self.data[:, [position]].toarray()[:, 0]
+
+    def select(self, positions: Sequence[int]) -> "Matrix":
+        """Some of the columns."""
+        return Matrix([self.column(position) for position in positions], self.n_rows)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """A copy of some of the rows."""
+        if isinstance(self.data, list) or (isinstance(self.data, np.ndarray) and not self.data.flags.c_contiguous):
+            data = np.empty((len(rows), self.n_columns), order="F")
+            for position in range(self.n_columns):
+                data[:, position] = self.column(position)[rows]
+        else:
+            data = self.data.take(rows, axis=0) if isinstance(self.data, np.ndarray) else self.data[rows]
+        return replace(self, data=data, n_rows=len(rows))
+
+    def find_shift(self, has_constant: bool) -> Shift | None:
+        """A shift that brings columns far from zero, such as timestamps, near it; None if there are none."""
+        probe = self.take(spread_positions(self.n_rows, min(self.n_rows, _PROBE_ROWS)))
+        block = probe.block(slice(0, probe.n_rows))
+        block = block.toarray() if sparse.issparse(block) else block
+        mean = block.sum(axis=0) / len(block)
+        spread = np.sqrt(np.square(block - mean).sum(axis=0) / len(block))
+        far = np.abs(mean) > _FAR * spread
+        if not far.any():
+            return None
+        amounts = np.where(far & (spread > _NOISE * np.abs(mean)), mean, 0.0)
+        anchor = None
+        if not has_constant:
+            anchor = int(np.argmin(np.where(far, spread / np.abs(mean), np.inf)))
+            amounts /= mean[anchor]
+            amounts[anchor] = 0.0
+        return Shift(amounts, anchor) if amounts.any() else None
+
+
+def spread_positions(n_rows: int, size: int) -> np.ndarray:
+    """Increasing positions, one from each of `size` even stretches, jittered so as not to beat with periodic data."""
+    stretch = np.arange(size)
+    jitter = stretch * 0.6180339887498949
+    jitter -= np.floor(jitter)
+    return ((stretch + jitter) * (n_rows / size)).astype(np.intp)
+
+
+def project(block: Block, coefficients: np.ndarray) -> np.ndarray:
+    """``coefficients @ block.T``, of shape (k, n_rows)."""
+    return np.dot(coefficients, block.T) if isinstance(block, np.ndarray) else (block @ coefficients.T).T
+
+
+def combine(block: Block, weights: np.ndarray) -> np.ndarray:
+    """``weights @ block``, of shape (k, n_columns)."""
+    return np.dot(weights, block) if isinstance(block, np.ndarray) else (block.T @ weights.T).T
+
+
+def gram(block: Block, weights: np.ndarray) -> np.ndarray:
+    """``block.T @ diag(weights) @ block``."""
+    if not isinstance(block, np.ndarray):
+        data = block.data * np.repeat(weights, np.diff(block.indptr))
+        return (block.T.tocsr() @ sparse.csr_array((data, block.indices, block.indptr), block.shape)).toarray()
+    sign = 1 if weights.min() >= 0 else -1 if weights.max() <= 0 else 0
+    if not sign:
+        return np.dot(block.T, block * weights[:, None])
+    # numpy sends Z.T @ Z to the symmetric routine, which does half the work.
+    scaled = block * np.sqrt(np.abs(weights))[:, None]
+    return sign * np.dot(scaled.T, scaled)
+
+
+def group_sums(block: Block, weights: np.ndarray, groups: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each group, the sum of the weights and the weighted sum of the rows."""
+    if n_groups <= _FEW_GROUPS:
+        members = (groups == np.arange(n_groups, dtype=groups.dtype)[:, None]) * weights
+        return members.sum(axis=1), np.concatenate([combine(block, member[None]) for member in members])
+    members = sparse.csc_array((weights, groups, np.arange(len(weights) + 1)), shape=(n_groups, len(weights)))
+    sums = members @ block
+    return np.bincount(groups, weights, n_groups), sums if isinstance(sums, np.ndarray) else sums.toarray()
+
+
+def row_dots(block: Block, dense: np.ndarray) -> np.ndarray:
+    """The dot product of each row with the same row of `dense`."""
+    return np.einsum("ij,ij->i", block, dense) if isinstance(block, np.ndarray) else block.multiply(dense).sum(axis=1)
+
+
+def to_dense(block: Block) -> np.ndarray:
+    return block if isinstance(block, np.ndarray) else block.toarray()
+
+
+def _csr_rows(matrix: Any, rows: slice) -> Block:
+    """Slice without the copy and the column scan of scipy's indexing."""
+    pointers = matrix.indptr[rows.start : rows.stop + 1]
+    held = slice(pointers[0], pointers[-1])
+    block = sparse.csr_array((len(pointers) - 1, matrix.shape[1]))
+    block.data = matrix.data[held].astype(np.float64, copy=False)
+    block.indices, block.indptr = matrix.indices[held], pointers - pointers[0]
+    return block
+
+
+def _shifted(block: Block, shift: Shift) -> Block:
+    if isinstance(block, np.ndarray):
+        return block - (shift.amounts if shift.anchor is None else block[:, [shift.anchor]] * shift.amounts)
+    # Columns far from zero have no zeros to lose.
+    anchor = sparse.csr_array(np.ones((block.shape[0], 1))) if shift.anchor is None else block[:, [shift.anchor]]
+    return block - anchor @ sparse.csr_array(shift.amounts[None])

@@ -1,0 +1,163 @@
+"""Newton's method, with a stopping rule that no scaling of the columns or of the objective can fool.
+
+A step is measured by its decrement, ``sqrt(step @ hessian @ step)``. For a log likelihood that is the most that the
+step moves any combination of the parameters, in standard errors.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skcbs._numerics.linalg import invert
+
+_SUFFICIENT = 0.1  # the share of the promised rise that a step must deliver
+_ROUNDING = 1e-12  # relative noise in a sum over many rows
+_MOST_HALVINGS = 40
+_SLOW = 0.3  # a ratio of successive decrements that Newton's method near a maximum never shows
+
+
+class Point(NamedTuple):
+    """An objective at one point. `hessian` is negated, so positive at a maximum; `detail` is the objective's own."""
+
+    value: float
+    gradient: np.ndarray
+    hessian: np.ndarray | None = None
+    detail: Any = None
+
+
+Objective = Callable[[np.ndarray, bool], Point]
+"""Takes the parameters, and whether the Hessian is wanted. One that never gives it is maximised by BFGS alone."""
+
+
+class Optimum(NamedTuple):
+    """`params` is one `step` past the last `point` evaluated; `inverse` gave that step."""
+
+    params: np.ndarray
+    step: np.ndarray
+    point: Point
+    inverse: np.ndarray
+    n_iter: int
+    converged: bool
+
+
+class Stop(NamedTuple):
+    """When to stop.
+
+    Attributes
+    ----------
+    tol : float
+        The distance from the maximum that may remain, in standard errors.
+    max_iter : int
+    unit : float
+        What one observation weighs in the objective.
+    trust_last_step : bool
+        Stop one evaluation sooner, by counting on an exact Newton step to square the error.
+    need_hessian : bool
+        Whether the last point must have its exact Hessian.
+    """
+
+    tol: float
+    max_iter: int
+    unit: float = 1.0
+    trust_last_step: bool = False
+    need_hessian: bool = True
+
+
+def maximize(
+    objective: Objective,
+    params: np.ndarray,
+    stop: Stop,
+    *,
+    free: np.ndarray | None = None,
+    inverse: np.ndarray | None = None,
+    point: Point | None = None,
+    diverging: Callable[[np.ndarray, Point], bool] | None = None,
+) -> Optimum:
+    """Maximise over the parameters in `free`, from `params`, where the objective is `point` if that is known.
+
+    Given an approximate `inverse` Hessian, steps need only gradients (BFGS) for as long as that converges quickly.
+    When exact steps shrink slowly, `diverging` is shown the step, and may end the search.
+    """
+    point = point or finite(objective(params, inverse is None))
+    previous = np.inf
+    for n_iter in range(1, stop.max_iter + 1):
+        exact = point.hessian is not None
+        if point.hessian is not None:
+            inverse = invert(point.hessian, free)
+        assert inverse is not None
+        step = np.dot(inverse, point.gradient)
+        promise = max(float(np.dot(step, point.gradient)), 0.0)
+        decrement = (promise / stop.unit) ** 0.5
+        rate = decrement / previous if previous else 1.0
+        slow = rate > _SLOW
+        left = decrement * (rate if n_iter > 1 else 1.0)  # after this step, if it gains what the last one did
+        if exact:
+            near = decrement**2 <= stop.tol
+            # Near the maximum, a decrement that has stopped falling is rounding noise.
+            converged = decrement <= stop.tol or (near and (rate > 0.9 or (stop.trust_last_step and not slow)))
+        else:
+            converged = not stop.need_hessian and left <= stop.tol
+        if converged or (exact and slow and decrement < 1 and diverging and diverging(step, point)):
+            return Optimum(params + step, step, point, inverse, n_iter, converged)
+        want_hessian = exact or rate > 0.6 or (stop.need_hessian and left**2 <= stop.tol) or n_iter == stop.max_iter
+        length, new = _line_search(objective, params, step, point.value, promise, want_hessian)
+        if new is None:
+            if exact:
+                return Optimum(params, step, point, inverse, n_iter, decrement**2 <= stop.tol)
+            length, new = 0.0, objective(params, True)
+            if new.hessian is None:
+                return Optimum(params, step, point, inverse, n_iter, decrement**2 <= stop.tol)
+        if new.hessian is None:
+            inverse = _bfgs(inverse, length * step, point.gradient - new.gradient)
+        params, point, previous = params + length * step, new, decrement
+    assert inverse is not None
+    inverse = inverse if point.hessian is None else invert(point.hessian, free)
+    return Optimum(params, step, point, inverse, stop.max_iter, False)
+
+
+def finite(point: Point) -> Point:
+    """Refuse a start where the objective is not finite, which only bad data can cause."""
+    if not _is_finite(point):
+        raise FloatingPointError("The objective is not finite at its start.")
+    return point
+
+
+def penalized(objective: Objective, penalty: np.ndarray | None) -> Objective:
+    """The objective less ``params @ penalty @ params / 2``."""
+    if penalty is None:
+        return objective
+
+    def evaluate(params: np.ndarray, second: bool) -> Point:
+        value, gradient, hessian, detail = objective(params, second)
+        pull = np.dot(penalty, params)
+        return Point(value - pull @ params / 2, gradient - pull, None if hessian is None else hessian + penalty, detail)
+
+    return evaluate
+
+
+def _is_finite(point: Point) -> bool:
+    return bool(np.isfinite(point.value + point.gradient.sum() + (0 if point.hessian is None else point.hessian.sum())))
+
+
+def _line_search(
+    objective: Objective, params: np.ndarray, step: np.ndarray, value: float, promise: float, second: bool
+) -> tuple[float, Point | None]:
+    length = 1.0
+    for attempt in range(_MOST_HALVINGS):
+        trial = objective(params + length * step, second and not attempt)
+        if _is_finite(trial) and trial.value - value >= _SUFFICIENT * length * promise - _ROUNDING * abs(value):
+            # A step that had to be cut had a poor Hessian behind it.
+            return length, objective(params + length * step, True) if attempt else trial
+        length /= 2 if attempt < 3 else 8
+    return 0.0, None
+
+
+def _bfgs(inverse: np.ndarray, step: np.ndarray, fall: np.ndarray) -> np.ndarray:
+    """Update the inverse Hessian for a step along which the gradient fell by `fall`."""
+    curvature = np.dot(step, fall)
+    if curvature <= 0:
+        return inverse
+    mapped = np.dot(inverse, fall) / curvature
+    half = np.outer(step, step * ((1 + np.dot(fall, mapped)) / (2 * curvature)) - mapped)
+    return inverse + half + half.T

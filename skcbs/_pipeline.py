@@ -1,0 +1,224 @@
+"""A pipeline that reads the design from the raw input, and fits its transformers to the drawn rows only."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, Self
+
+from sklearn import get_config, pipeline
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.metaestimators import available_if
+
+from skcbs._designs.clusters import cluster_names
+from skcbs._estimators.base import DesignedClassifier
+from skcbs._estimators.sample import checked_design
+from skcbs._inputs.frames import column_names, drop_columns, is_frame, n_rows, take_rows
+from skcbs._sampling.base import Sampler
+from skcbs.exceptions import DesignError
+
+_FORM = "skcbs.make_pipeline(sampler, transformers..., estimator)"
+_ROW_ARGUMENTS = ("sample_weight", "cells", "cluster")
+
+
+def _hiding(name: str) -> Any:
+    """scikit-learn's method of this name, given X without the hidden columns."""
+
+    @wraps(getattr(pipeline.Pipeline, name), assigned=("__name__", "__doc__"), updated=())
+    def method(self: "Pipeline", X: Any, **params: Any) -> Any:
+        return getattr(super(Pipeline, self), name)(self._visible(X), **params)
+
+    return available_if(_inherited(name))(method)
+
+
+def _inherited(name: str) -> Callable[["Pipeline"], bool]:
+    return lambda self: hasattr(super(Pipeline, self), name)
+
+
+class Pipeline(pipeline.Pipeline):
+    """scikit-learn's Pipeline, for a design: a sampler as the first step, or the last step's ``design``.
+
+    The design is read from the raw input, rows are drawn, and only then are the transformers fitted. They see the
+    cell columns, and whatever they output is a feature. They never see cluster, rate or id columns, and nor does a
+    slice such as ``pipe[:-1]``. The parameters are those of :class:`sklearn.pipeline.Pipeline`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> import skcbs
+    >>> X, y = make_classification(20_000, 5, n_redundant=0, weights=[0.99], random_state=0)
+    >>> sampler = skcbs.ChoiceBasedSampler(ratio=5, random_state=0)
+    >>> pipe = skcbs.make_pipeline(sampler, StandardScaler(), skcbs.WESMLClassifier()).fit(X, y)
+    >>> bool(abs(pipe.predict_proba(X)[:, 1].mean() / y.mean() - 1) < 0.1)
+    True
+    """
+
+    _hidden_by_parent: Sequence[Any] = ()
+
+    predict = _hiding("predict")
+    predict_proba = _hiding("predict_proba")
+    predict_log_proba = _hiding("predict_log_proba")
+    decision_function = _hiding("decision_function")
+    transform = _hiding("transform")
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Draw the rows, fit the transformers to them, and fit the last step with the design.
+
+        Parameters
+        ----------
+        X, y
+            As in the last step's ``fit``.
+        **params
+            ``sample_weight``, ``cells`` and ``cluster`` for the last step, and parameters of any step as in
+            scikit-learn. Those with a value for each row follow their rows.
+        """
+        sampler, final = self._checked_sampler(), self.steps[-1][1]
+        if not isinstance(final, DesignedClassifier):
+            self._fit_transformers("fit", X, y, params)
+            return self
+        final._forget()
+        own, others = self._split_params(params)
+        sample = final._read_sample(sampler or checked_design(final.design), X, y, **own)
+        if not self._transformers():
+            final._fit_sample(sample, sample.X, [*sample.cell_columns, *sample.hidden_columns])
+            return self
+        visible = drop_columns(sample.X, sample.hidden_columns)
+        head = self._plain([*self._transformers(), (self.steps[-1][0], "passthrough")])
+        features = head.fit_transform(visible, sample.y, **_follow_rows(others, X, sample.indices))
+        self._adopt(head.steps[:-1])
+        final._fit_sample(sample, features, names=None if is_frame(features) else self._output_names(visible))
+        return self
+
+    @available_if(_inherited("fit_transform"))
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """Fit a pipeline that ends in a transformer, and return the transform of the drawn rows."""
+        self._checked_sampler()
+        return self._fit_transformers("fit_transform", X, y, params)
+
+    @available_if(_inherited("score"))
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
+        """The last step's score, with the design read from the raw input."""
+        final = self.steps[-1][1]
+        if not isinstance(final, DesignedClassifier):
+            return super().score(self._visible(X), y, sample_weight=sample_weight, **params)
+        return final._score(self.predict_log_proba(X), X, y, sample_weight, **params)
+
+    def __getitem__(self, position: Any) -> Any:
+        part = super().__getitem__(position)
+        if isinstance(position, slice):
+            part._hidden_by_parent = self._hidden_columns()
+        return part
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        if self._hidden_by_parent:
+            twin._hidden_by_parent = self._hidden_by_parent
+        return twin
+
+    def _checked_sampler(self) -> Sampler | None:
+        """The first step, if it is a sampler; after refusing the forms that would give wrong probabilities."""
+        steps = [step for _, step in self.steps]
+        final = steps[-1]
+        if any(isinstance(step, Sampler) or hasattr(step, "fit_resample") for step in steps[1:]):
+            raise DesignError(
+                f"A sampler must be the first step, and the only one, so that it sees the raw rows: {_FORM}."
+            )
+        if not isinstance(steps[0], Sampler):
+            if hasattr(steps[0], "fit_resample"):
+                raise DesignError(f"{type(steps[0]).__name__} does not pass its rates on. Use ChoiceBasedSampler.")
+            return None
+        if isinstance(final, DesignedClassifier):
+            if final.design is not None:
+                raise DesignError(
+                    f"There are two designs: the sampler {self.steps[0][0]!r}, and the last step's design=. For "
+                    f"population data use {_FORM} with no design=; for a sample already drawn, leave the sampler out."
+                )
+        elif hasattr(final, "predict") or is_classifier(self) or is_regressor(self):
+            raise DesignError(
+                f"{type(final).__name__} cannot correct for the sampler, so its probabilities would be many times too "
+                f"high. Make the last step CorrectedClassifier({type(final).__name__}(...)), or an skcbs estimator."
+            )
+        return steps[0]
+
+    def _hidden_columns(self) -> list[Any]:
+        first, final = self.steps[0][1], self.steps[-1][1]
+        design = first if isinstance(first, Sampler) else getattr(final, "design", None)
+        names = cluster_names(getattr(final, "cluster", None)) if isinstance(final, DesignedClassifier) else []
+        if hasattr(design, "_cell_names"):
+            names += design._id_names() if isinstance(design, Sampler) else design._rate_names()
+            names = [name for name in names if name not in design._cell_names()]
+        return [*self._hidden_by_parent, *names]
+
+    def _visible(self, X: Any) -> Any:
+        return drop_columns(X, self._hidden_columns())
+
+    def _transformers(self) -> list[tuple[str, Any]]:
+        steps = self.steps[:-1]
+        return [(name, step) for name, step in steps if not (step is None or isinstance(step, str | Sampler))]
+
+    def _plain(self, steps: list[tuple[str, Any]]) -> pipeline.Pipeline:
+        return pipeline.Pipeline(steps, transform_input=self.transform_input, memory=self.memory, verbose=self.verbose)
+
+    def _adopt(self, fitted: list[tuple[str, Any]]) -> None:
+        """Take over the fitted steps, which are clones if there is a cache."""
+        by_name = dict(fitted)
+        self.steps = [(name, by_name.get(name, step)) for name, step in self.steps]
+
+    def _fit_transformers(self, method: str, X: Any, y: Any, params: dict[str, Any]) -> Any:
+        """Fit a pipeline whose last step is not one of ours."""
+        steps = list(self.steps)
+        if isinstance(steps[0][1], Sampler):
+            draw = steps[0][1]._draw(X, y)
+            X, y, params = draw.X, draw.y, _follow_rows(params, X, draw.indices)
+            steps[0] = (steps[0][0], "passthrough")
+        plain = self._plain(steps)
+        result = getattr(plain, method)(self._visible(X), y, **params)
+        self._adopt([(name, step) for name, step in plain.steps if step != "passthrough"])
+        return result
+
+    def _split_params(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The parameters of the last step, and those of the transformers."""
+        name = self.steps[-1][0]
+        if params and get_config()["enable_metadata_routing"]:
+            own = dict(process_routing(self, "fit", **params)[name]["fit"])
+            head = self._plain([*self._transformers(), (name, "passthrough")])
+            wanted = head.get_metadata_routing().consumes("fit_transform", list(params))
+            return own, {key: params[key] for key in wanted}
+        own = {key: value for key, value in params.items() if key in _ROW_ARGUMENTS or key.startswith(f"{name}__")}
+        others = {key: value for key, value in params.items() if key not in own}
+        return {key.removeprefix(f"{name}__"): value for key, value in own.items()}, others
+
+    def _output_names(self, X: Any) -> list[str] | None:
+        names = column_names(X) if is_frame(X) else None
+        names = names if names and all(isinstance(name, str) for name in names) else None
+        for _, step in self._transformers():
+            try:
+                names = step.get_feature_names_out(names).tolist()
+            except AttributeError:  # scikit-learn's way of saying that a step, or a part of it, gives no names
+                return None
+        return names
+
+
+def make_pipeline(*steps: Any, memory: Any = None, transform_input: Any = None, verbose: bool = False) -> Pipeline:
+    """Build a `Pipeline`, with steps named after their classes as in :func:`sklearn.pipeline.make_pipeline`.
+
+    Examples
+    --------
+    >>> import skcbs
+    >>> list(skcbs.make_pipeline(skcbs.ChoiceBasedSampler(), skcbs.WESMLClassifier()).named_steps)
+    ['choicebasedsampler', 'wesmlclassifier']
+    """
+    return Pipeline(
+        pipeline.make_pipeline(*steps).steps, memory=memory, transform_input=transform_input, verbose=verbose
+    )
+
+
+def _follow_rows(params: dict[str, Any], X: Any, indices: Any) -> dict[str, Any]:
+    if indices is None:
+        return params
+    by_row = [
+        key
+        for key, value in params.items()
+        if getattr(value, "ndim", isinstance(value, list)) and n_rows(value) == n_rows(X)
+    ]
+    return params | {key: take_rows(params[key], indices) for key in by_row}

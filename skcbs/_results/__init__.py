@@ -1,0 +1,1 @@
+"""Tables of estimates. Knows nothing of how they were made."""
