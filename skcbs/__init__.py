@@ -1,5 +1,8 @@
 """scikit-learn estimators for samples drawn on the outcome: choice-based, case-control and matched."""
 
+from importlib import import_module
+from types import ModuleType
+
 from skcbs._designs.clusters import Dyadic
 from skcbs._designs.matched import MatchedSample
 from skcbs._designs.rates import RandomSample, SamplingRates
@@ -30,3 +33,10 @@ __all__ = [
     "WESMLClassifier",
     "make_pipeline",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Load the optional modules on first use, which keeps ``import skcbs`` light."""
+    if name not in ("inspection", "metrics", "planning", "plotting"):
+        raise AttributeError(f"module 'skcbs' has no attribute {name!r}")
+    return import_module(f"skcbs.{name}")

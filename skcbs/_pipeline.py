@@ -9,6 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 
+from skcbs._designs.base import Design
 from skcbs._designs.clusters import cluster_names
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.sample import checked_design
@@ -53,6 +54,7 @@ class Pipeline(pipeline.Pipeline):
     True
     """
 
+    steps: list[tuple[str, Any]]
     _hidden_by_parent: Sequence[Any] = ()
 
     predict = _hiding("predict")
@@ -144,7 +146,7 @@ class Pipeline(pipeline.Pipeline):
         first, final = self.steps[0][1], self.steps[-1][1]
         design = first if isinstance(first, Sampler) else getattr(final, "design", None)
         names = cluster_names(getattr(final, "cluster", None)) if isinstance(final, DesignedClassifier) else []
-        if hasattr(design, "_cell_names"):
+        if isinstance(design, Design | Sampler):
             names += design._id_names() if isinstance(design, Sampler) else design._rate_names()
             names = [name for name in names if name not in design._cell_names()]
         return [*self._hidden_by_parent, *names]

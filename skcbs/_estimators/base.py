@@ -100,7 +100,7 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
         """
         fitted = self._fit_features(sample, drop_columns(X, ignored), names)
         counts = sample.strata.class_counts
-        vars(self).update(
+        self.__dict__.update(
             fitted, design_=sample.design, _ignored_columns_=list(ignored), _sample_shares_=counts / counts.sum()
         )
         if sample.sampler is not None:

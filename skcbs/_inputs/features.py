@@ -38,8 +38,8 @@ def read_features(X: Any, names: Sequence[Any] | None = None) -> Features:
         if isinstance(data, list) and 0 < len(data) * X.shape[0] <= _SMALL:
             data = np.array(data, dtype=float).T
         return Features(Matrix(data, X.shape[0]), columns)
-    if np.ma.isMaskedArray(X):
-        X = X.astype(float).filled(np.nan)
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(float), np.nan)
     if sparse.issparse(X):
         X = sparse.csr_array(check_array(X, accept_sparse="csr", ensure_all_finite=False))
     elif not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"):
@@ -48,7 +48,7 @@ def read_features(X: Any, names: Sequence[Any] | None = None) -> Features:
             labels = range(X.shape[1]) if names is None else names
             X = np.column_stack([_objects_as_floats(column, name) for column, name in zip(X.T, labels, strict=True)])
     return Features(
-        Matrix(np.asarray(X) if isinstance(X, np.ndarray) else X, X.shape[0]), (names and list(names)) or None
+        Matrix(np.asarray(X) if isinstance(X, np.ndarray) else X, X.shape[0]), None if names is None else list(names)
     )
 
 

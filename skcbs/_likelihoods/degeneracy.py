@@ -104,7 +104,7 @@ def weak_prior(index: Index, separated: np.ndarray, frequency: np.ndarray | None
     the standard deviation would let a rare level's coefficient run far.
     """
     strength = np.zeros(index.size)
-    for position in np.flatnonzero(separated & ~index.is_constant):
+    for position in np.flatnonzero(separated & ~index.is_constant).tolist():
         values = index.regressor(position)
         centre = np.average(values.mean(axis=0), weights=frequency)
         distance = np.abs(values - centre) if np.ptp(values) else np.abs(values)

@@ -15,7 +15,7 @@ from skcbs._models.link import Link
 class Problem(NamedTuple):
     """The data of a fit."""
 
-    index: Index
+    index: Index  # type: ignore[assignment]
     link: Link
     strata: Strata
     clusters: Clusters | None = None

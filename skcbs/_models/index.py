@@ -141,7 +141,7 @@ class LinearIndex:
         return np.concatenate([values[: self.base], np.zeros((1, values.shape[1])), values[self.base :]])
 
     def count_invalid(self, data: Block, values: np.ndarray) -> int:
-        return values.size - np.count_nonzero(np.isfinite(values))
+        return values.size - int(np.count_nonzero(np.isfinite(values)))
 
     def pull(self, data: Block, residual: np.ndarray) -> np.ndarray:
         residual = residual if self.base is None else residual[self.active]
