@@ -66,7 +66,8 @@ class SeparationWatch:
         self.enabled = enabled
         self.found = np.zeros_like(aliased)
 
-    def __call__(self, step: np.ndarray, point: Point) -> bool:
+    def __call__(self, step: np.ndarray, point: Point, final: bool = False) -> bool:
+        """Before the `final` step, wait for the terms that have a maximum to settle, lest they be blamed too."""
         index = self.likelihood.index
         if not (self.enabled and self.open.any()):
             return False
@@ -83,7 +84,7 @@ class SeparationWatch:
             pulling[:, rows] = (margins < _RECEDING) & (np.abs(point.detail[:, rows]) > _SATURATED * self.unit)
             return (np.count_nonzero(margins < _SETTLED),)
 
-        if sum_blocks(part, index.n_rows, index.width)[0] or pulling.all():
+        if (sum_blocks(part, index.n_rows, index.width)[0] and not final) or pulling.all():
             return False
         gram = _contrast_gram(self.likelihood, lambda rows: pulling[:, rows], None)[np.ix_(self.open, self.open)]
         if is_well_conditioned(gram):

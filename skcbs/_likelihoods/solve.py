@@ -11,9 +11,9 @@ from skcbs._numerics.matrix import spread_positions
 from skcbs._numerics.newton import Point, Stop, finite, maximize, penalized
 
 _THINNING = 8
-_LEAST_PILOT_ROWS = 1_200
-_PILOT_ROWS_A_PARAMETER = 40
-_PILOT_TOL = 0.03
+_LEAST_PILOT_ROWS = 600
+_PILOT_ROWS_A_PARAMETER = 30
+_PILOT_TOL = 0.3
 
 
 def solve(likelihood: RowLikelihood, problem: Problem, options: Options, need_hessian: bool) -> tuple[Solution, Point]:
@@ -29,7 +29,7 @@ def _solve(
     subsample = _subsample(likelihood)
     if subsample is None:
         return _solve_with_care(likelihood, likelihood.start(), penalty, stop, frequency)
-    pilot, _ = _solve(subsample, penalty, Stop(_PILOT_TOL, 100, stop.unit), None)
+    pilot, _ = _solve(subsample, penalty, Stop(_PILOT_TOL, 100, stop.unit, trust_last_step=True), None)
     stop = stop._replace(trust_last_step=True)
     if pilot.aliased.any() or pilot.separated.any() or not pilot.converged:
         return _solve_with_care(likelihood, pilot.params, penalty, stop, frequency)
@@ -67,7 +67,7 @@ def _solve_with_care(
             penalized(likelihood.evaluate, held), start, stop, free=~aliased, point=point, diverging=watch
         )
         n_iter += optimum.n_iter
-        if not (watch.found.any() or watch(optimum.step, optimum.point)):
+        if not (watch.found.any() or watch(optimum.step, optimum.point, final=True)):
             break
         separated = separated | watch.found
         prior, point = ridge(index, weak_prior(index, separated, frequency)), None

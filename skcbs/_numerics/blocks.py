@@ -6,7 +6,7 @@ from typing import Any
 
 from skcbs._numerics.threads import map_threads
 
-_BLOCK_FLOATS = 400_000
+_BLOCK_FLOATS = 700_000
 _MOST_LANES = 32
 
 
