@@ -14,10 +14,12 @@ from skcbs._estimators.wesml import WESMLClassifier
 from skcbs._models.discrete_choice import DiscreteChoice
 from skcbs._pipeline import Pipeline, make_pipeline
 from skcbs._results.estimates import Estimates
+from skcbs._sampling.choice_based import ChoiceBasedSampler
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "ChoiceBasedSampler",
     "CosslettLogit",
     "DiscreteChoice",
     "Dyadic",

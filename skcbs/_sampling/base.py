@@ -1,13 +1,22 @@
-"""What estimators and pipelines need of any sampler."""
+"""What all samplers share, and what estimators and pipelines need of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin
+from sklearn.utils import Tags, TransformerTags, check_random_state
+from sklearn.utils.validation import validate_data
 
 from skcbs._designs.base import Design
+from skcbs._designs.rows import Rows
+from skcbs._inputs.frames import drop_columns, get_column, is_frame, take_rows
+from skcbs._inputs.labels import Codes, encode
+from skcbs._inputs.messages import listing, warn
+from skcbs.exceptions import DesignWarning
+
+_ALMOST_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -35,11 +44,60 @@ class Draw:
     frequency: np.ndarray | None = None
     rate_columns: Mapping[Any, np.ndarray] = field(default_factory=dict)
 
+    @classmethod
+    def at(cls, indices: np.ndarray, X: Any, y: Any, cells: Any, frequency: np.ndarray | None) -> Self:
+        """The rows of X, y and cells at these positions."""
+        return cls(take_rows(X, indices), take_rows(y, indices), indices, take_rows(cells, indices), frequency)
 
-class Sampler(BaseEstimator):
-    """A rule for drawing from population data. A new sampler gives `_draw`."""
+
+class Sampler(OneToOneFeatureMixin, BaseEstimator):
+    """A rule for drawing from population data. A new sampler gives `_draw`, and ends it with `_record`."""
 
     design_: Design
+
+    def fit(self, X: Any, y: Any, *, cells: Any = None) -> Self:
+        """Draw, and keep only the fitted attributes. The arguments are those of `fit_resample`."""
+        self._draw(X, y, cells)
+        return self
+
+    def fit_resample(self, X: Any, y: Any, *, cells: Any = None) -> tuple[Any, Any]:
+        """Draw a sample from population data.
+
+        Parameters
+        ----------
+        X : frame, array-like or sparse matrix of shape (n_rows, n_columns)
+            The population. Its values may be of any type.
+        y : array-like of shape (n_rows,), or str
+            The labels, or the name of their column in X. The sample's X then lacks that column.
+        cells : array-like of shape (n_rows,) or (n_rows, n_cell_columns), optional
+            Each row's cell, where X has no named columns.
+
+        Returns
+        -------
+        X_sample, y_sample
+            The drawn rows, in the containers, dtypes and order that came in.
+        """
+        draw = self._draw(X, y, cells)
+        return draw.X, draw.y
+
+    def fit_transform(self, X: Any, y: Any, *, cells: Any = None) -> Any:
+        """Draw, and return the drawn rows of X. The arguments are those of `fit_resample`."""
+        return self._draw(X, y, cells).X
+
+    def transform(self, X: Any) -> Any:
+        """Return X as it is: rows are drawn only while fitting."""
+        return X
+
+    def set_output(self, *, transform: Any = None) -> Self:
+        """Accept a pipeline's choice of container and ignore it: rows leave in the container that they came in."""
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags = TransformerTags()
+        tags.target_tags.required = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
 
     def _draw(self, X: Any, y: Any, cells: Any = None, sample_weight: Any = None) -> Draw:
         """Choose the rows, and set ``design_`` and the other fitted attributes."""
@@ -52,3 +110,51 @@ class Sampler(BaseEstimator):
     def _id_names(self) -> list[Any]:
         """The columns of X that only identify rows, and so are never features."""
         return []
+
+    def _record(self, draw: Draw, design: Design, strata: dict[str, np.ndarray]) -> Draw:
+        drawn, population = strata["drawn"].sum(), strata["population"].sum()
+        if drawn > _ALMOST_ALL * population:
+            warn(
+                f"{type(self).__name__} kept {drawn:,} of {population:,} rows. It takes the data to be the whole "
+                "population; if they are already a sample, predicted risks will be far too high. Describe such a "
+                "sample with PopulationShares or PopulationCounts. For a population that needs no sampling, use "
+                "design=RandomSample().",
+                DesignWarning,
+            )
+        validate_data(self, draw.X, skip_check_array=True)
+        self.design_, self.strata_, self.sample_indices_ = design, strata, draw.indices
+        return draw
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """NumPy's faster generator, seeded by anything that scikit-learn takes as a ``random_state``."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    return np.random.default_rng(check_random_state(random_state).randint(2**32, size=4, dtype=np.uint32))
+
+
+def split_outcome(X: Any, y: Any) -> tuple[Any, Any]:
+    """X and y apart, where y may be the name of a column of X."""
+    return (drop_columns(X, [y]), get_column(X, y, "y")) if isinstance(y, str) and is_frame(X) else (X, y)
+
+
+def rows_with_units(rows: Rows) -> tuple[Rows, np.ndarray | None]:
+    """The rows whose frequency is not 0, and their positions (None for all). They must hold two classes or more."""
+    kept = None
+    if rows.frequency is not None and not rows.frequency.all():
+        kept = np.flatnonzero(rows.frequency)
+        present, outcome = encode(rows.outcome[kept], "y")
+        rows = replace(rows, classes=rows.classes[present], outcome=outcome, frequency=rows.frequency[kept])
+        if rows.cells is not None:
+            present, codes = encode(rows.cells.codes[kept], "cells")
+            rows = replace(rows, cells=Codes([rows.cells.levels[t] for t in present], codes))
+    if len(rows.classes) < 2:
+        raise ValueError(
+            f"Sampling on the outcome needs two classes or more, but y has 1 class: {listing(rows.classes)}."
+        )
+    return rows, kept
+
+
+def whole_units(frequency: np.ndarray | None) -> np.ndarray | None:
+    """Frequencies as integers, if they all are. Else rows are drawn, and not the units that they stand for."""
+    return None if frequency is None or (frequency % 1).any() else frequency.astype(np.int64)

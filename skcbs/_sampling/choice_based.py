@@ -1,0 +1,151 @@
+"""The sampler for case-control, matched and other choice-based draws."""
+
+from typing import Any
+
+import numpy as np
+
+from skcbs._designs.rows import Rows, read_rows
+from skcbs._inputs.frames import as_names, get_column, take_rows
+from skcbs._sampling.base import Draw, Sampler, generator, rows_with_units, split_outcome, whole_units
+from skcbs._sampling.engines import is_lazy
+from skcbs._sampling.keys import draw_by_id, id_numbers, id_order
+from skcbs._sampling.lazy import LazyPopulation
+from skcbs._sampling.plan import Plan, Rule
+from skcbs._sampling.select import draw_rows, draw_units
+from skcbs.exceptions import DesignError
+
+
+class ChoiceBasedSampler(Sampler):
+    """Draw from population data on the outcome: by default every case, and `ratio` controls a case.
+
+    Use it as an estimator's ``design``, as the first step of `skcbs.Pipeline`, or by hand through `fit_resample`.
+    X may also be a Polars LazyFrame, a DuckDB relation, or a Dask or PySpark frame, with y the name of a column.
+    Only the sample is then collected: as a Polars frame from Polars, and as a pandas frame from the others.
+
+    Parameters
+    ----------
+    ratio : float, default=5
+        Rows of each other class drawn for each case, within each cell. A cell that is short gives all that it has.
+    cells : str or list of str, optional
+        The columns of X to match on. With the outcome, they define the strata.
+    min_controls : int, default=2
+        The fewest rows of each other class that `ratio` draws from a cell, even from one without cases.
+    sizes : table, optional
+        The number of rows to draw from each stratum, in place of `ratio` and `min_controls`. Keys are ``label``,
+        ``(cell, ..., label)``, or the cell alone. A ``frozenset`` of labels is one stratum of several outcomes.
+    rates : table, optional
+        The same as fractions. Fixed sizes are rounded to the nearest whole number, but never down to 0.
+    scheme : {"standard", "bernoulli", "multinomial"}, default="standard"
+        Draw exactly those sizes; keep each row independently, at the rate that gives them on average; or let each
+        draw pick its stratum first, with those sizes as means. No row is drawn twice.
+    pos_label : label, optional
+        The label of the cases. By default, the rarest.
+    id_column : str, optional
+        A column of unique ids. A seed then gives the same rows whatever their order or partitioning, and for integer
+        ids on every engine. The column is never a feature.
+    random_state : int, RandomState or Generator, optional
+
+    Attributes
+    ----------
+    design_ : design
+        How the sample was drawn, to pass to an estimator: `SamplingRates` for Bernoulli draws, `MatchedSample` for
+        fixed sizes from a ratio within cells, and else `PopulationCounts`.
+    sample_indices_ : ndarray of shape (n_drawn,) or None
+        The positions of the drawn rows, in rising order. None for a lazy frame.
+    strata_ : dict of ndarray of shape (n_strata,)
+        The columns ``cell`` (if there are cells), ``label``, ``population``, ``drawn``, ``rate`` (drawn over
+        population) and ``shortfall`` (rows that were asked for and do not exist). Any frame's constructor takes it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skcbs import ChoiceBasedSampler
+    >>> X, y = np.arange(1000.0)[:, None], np.arange(1000) % 100 == 0
+    >>> sampler = ChoiceBasedSampler(ratio=3, random_state=0)
+    >>> X_sample, y_sample = sampler.fit_resample(X, y)
+    >>> X_sample.shape
+    (40, 1)
+    >>> sampler.design_
+    PopulationCounts(counts={False: 990, True: 10})
+    """
+
+    def __init__(
+        self,
+        ratio: float = 5,
+        *,
+        cells: Any = None,
+        min_controls: int = 2,
+        sizes: Any = None,
+        rates: Any = None,
+        scheme: str = "standard",
+        pos_label: Any = None,
+        id_column: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.ratio = ratio
+        self.cells = cells
+        self.min_controls = min_controls
+        self.sizes = sizes
+        self.rates = rates
+        self.scheme = scheme
+        self.pos_label = pos_label
+        self.id_column = id_column
+        self.random_state = random_state
+
+    def _cell_names(self) -> list[Any]:
+        return as_names(self.cells, "cells")
+
+    def _id_names(self) -> list[Any]:
+        if not isinstance(self.id_column, str | int | None):
+            raise DesignError(f"id_column takes the name of one column of X; got {type(self.id_column).__name__}.")
+        return as_names(self.id_column, "id_column")
+
+    def _draw(self, X: Any, y: Any, cells: Any = None, sample_weight: Any = None) -> Draw:
+        rule = Rule(self.ratio, self.cells, self.min_controls, self.sizes, self.rates, self.scheme, self.pos_label)
+        draw_from = self._draw_lazy if is_lazy(X) else self._draw_in_memory
+        draw, plan = draw_from(X, y, cells, sample_weight, rule, generator(self.random_state))
+        return self._record(draw, plan.design, plan.grid.report(plan.wanted, plan.sizes))
+
+    def _draw_lazy(
+        self, X: Any, y: Any, cells: Any, sample_weight: Any, rule: Rule, rng: np.random.Generator
+    ) -> tuple[Draw, Plan]:
+        if cells is not None or sample_weight is not None:
+            raise DesignError(
+                "A lazy frame has no row order for cells= or sample_weight= to follow. Name the cell columns in the "
+                "sampler's constructor; to use weights, collect the frame first."
+            )
+        population = LazyPopulation(X, y, self._cell_names(), *self._id_names() or [None])
+        rows, _ = rows_with_units(population.rows)
+        plan = rule.plan(rows, whole_units(rows.frequency), rng)
+        return population.draw(plan, rng), plan
+
+    def _draw_in_memory(
+        self, X: Any, y: Any, cells: Any, sample_weight: Any, rule: Rule, rng: np.random.Generator
+    ) -> tuple[Draw, Plan]:
+        X, y = split_outcome(X, y)
+        rows, kept = rows_with_units(read_rows(X, y, self._cell_names(), cells, sample_weight))
+        ids = None
+        if self._id_names():
+            column = get_column(X, self.id_column, "id_column")
+            ids = id_numbers(column if kept is None else take_rows(column, kept), self.id_column)
+        units = whole_units(rows.frequency)
+        plan = rule.plan(rows, units, rng)
+        chosen, frequency = _choose(rows, units, ids, plan, rng)
+        return Draw.at(chosen if kept is None else kept[chosen], X, y, cells, frequency), plan
+
+
+def _choose(
+    rows: Rows, units: np.ndarray | None, ids: Any, plan: Plan, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The positions of the drawn rows, and their frequencies in the sample."""
+    stratum, population = plan.grid.stratum, plan.grid.population
+    if units is not None and units.max() > 1:
+        order = slice(None) if ids is None else id_order(ids)
+        taken = np.empty(len(units))
+        taken[order] = draw_units(stratum[order], units[order], plan.sizes, rng)
+        return np.flatnonzero(taken), taken[taken > 0]
+    if ids is None:
+        chosen = draw_rows(stratum, population, plan.sizes, rng)
+    else:
+        chosen = draw_by_id(ids, stratum, population, plan.sizes, rng)
+    return chosen, take_rows(rows.frequency, chosen)
