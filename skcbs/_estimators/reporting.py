@@ -87,7 +87,7 @@ class Report:
                 )
             modelled = f"P(y = {labels[sign > 0]!r})"
         errors = np.full(len(self.params), np.nan) if self.covariance is None else np.sqrt(self.covariance.diagonal())
-        return Estimates.from_normal(
+        return Estimates._from_normal(
             model.terms,
             sign * self.params,
             errors,

@@ -1,15 +1,63 @@
 """A table of estimates with their uncertainty."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 from scipy import special
 
+from skcbs._inputs.messages import listing
+from skcbs._results.table import BLANK, Shown, Table, figures_for, interval_heading, number, p_text, shown_rows
 
-@dataclass(frozen=True)
-class Estimates:
-    """Estimates with standard errors, intervals and p-values."""
+_COLUMNS = ("estimate", "std_error", "conf_low", "conf_high", "p_value")
+_NOTES = {
+    "separated": "separated: the data set no limit on this, so its value comes from a weak prior.",
+    "aliased": "aliased: the data cannot tell this apart from other terms.",
+    "not identified": "not identified: this needs the population's shares.",
+    "fixed": "fixed: the design or the model leaves this no sampling error.",
+}
+
+
+class Row(NamedTuple):
+    """One term of `Estimates`."""
+
+    estimate: float
+    std_error: float
+    conf_low: float
+    conf_high: float
+    p_value: float
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Estimates(Shown):
+    """Estimates with standard errors, intervals and p-values. ``estimates[term]`` gives one row.
+
+    Attributes
+    ----------
+    terms : ndarray of shape (n_terms,)
+    estimate, std_error, conf_low, conf_high : ndarray of shape (n_terms,)
+        For ratios and risks the interval is found on the log or link scale, so it is not symmetric.
+    p_value : ndarray of shape (n_terms,)
+        Two-sided, against 0, or 1 for a ratio. NaN for risks and shares, which have no null value.
+    remarks : ndarray of shape (n_terms,)
+        Why a term has no p-value: "separated", "aliased", "not identified" or "fixed". Otherwise empty.
+    level : float
+    quantity, title : str
+    facts : dict
+        The header: the model, the design, the likelihood and the kind of standard error.
+
+    Examples
+    --------
+    >>> from skcbs import PopulationShares, PriorCorrectedLogit
+    >>> exposed = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40
+    >>> ill = [1] * 50 + [0] * 50
+    >>> table = PriorCorrectedLogit(PopulationShares(0.01)).fit(exposed, ill).summary(odds_ratios=True)
+    >>> round(table["x0"].estimate, 2), round(table["x0"].conf_low, 2)
+    (6.0, 2.45)
+    """
 
     terms: np.ndarray
     estimate: np.ndarray
@@ -17,11 +65,16 @@ class Estimates:
     conf_low: np.ndarray
     conf_high: np.ndarray
     p_value: np.ndarray
+    remarks: np.ndarray
+    level: float = 0.95
+    quantity: str = "estimate"
+    title: str = "Estimates"
+    facts: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def from_normal(
+    def _from_normal(
         cls,
-        terms: Sequence[str],
+        terms: Sequence[Any] | np.ndarray,
         estimate: np.ndarray,
         std_error: np.ndarray,
         *,
@@ -32,11 +85,126 @@ class Estimates:
         facts: Mapping[str, str],
         remarks: np.ndarray,
     ) -> "Estimates":
-        """From estimates that are normal on `scale`."""
-        reach = special.ndtri((1 + level) / 2) * std_error
-        back = np.exp if scale == "log" else np.asarray
-        p_value = 2 * special.ndtr(-np.abs(estimate / std_error))
-        shown_error = std_error * np.exp(estimate) if scale == "log" else std_error
-        return cls(
-            np.array(terms), back(estimate), shown_error, back(estimate - reach), back(estimate + reach), p_value
-        )
+        """From estimates that are normal on `scale`: "identity", "log" or "logit". Remarked terms lose their errors."""
+        error = np.where(remarks == "", std_error, np.nan)
+        reach = normal_quantile(level) * error
+        back = {"identity": np.asarray, "log": np.exp, "logit": special.expit}[scale]
+        with np.errstate(all="ignore"):
+            value, low, high = back(estimate), back(estimate - reach), back(estimate + reach)
+            slope = 1.0 if scale == "identity" else value if scale == "log" else value * special.expit(-estimate)
+            p_value = np.where((error > 0) & (scale != "logit"), 2 * special.ndtr(-np.abs(estimate / error)), np.nan)
+            shown_error = error * slope
+        names = np.fromiter(terms, dtype=object, count=len(terms))
+        remarks = np.where(error == 0, "fixed", remarks)
+        return cls(names, value, shown_error, low, high, p_value, remarks, level, quantity, title, dict(facts))
+
+    def __getitem__(self, term: Any) -> Row:
+        terms = self.terms.tolist()
+        if term not in terms:
+            raise KeyError(f"{term!r} is not among the terms, {listing(terms)}.")
+        return Row(*(float(getattr(self, name)[terms.index(term)]) for name in _COLUMNS))
+
+    __iter__ = None  # Python would otherwise iterate by looking up 0, 1, ... as terms.
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """The table as a data frame, with the columns ``term``, the five arrays of numbers, and ``remark``.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
+        """
+        return make_frame(self._columns(), backend)
+
+    @staticmethod
+    def side_by_side(tables: Mapping[str, "Estimates"]) -> "Comparison":
+        """Set several tables side by side, with their terms lined up.
+
+        Parameters
+        ----------
+        tables : mapping of name to Estimates
+
+        Returns
+        -------
+        Comparison
+            It prints as one table, and has ``to_frame()``.
+
+        Examples
+        --------
+        >>> from skcbs import Estimates, PopulationShares, WESMLClassifier
+        >>> X, y = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40, [1] * 50 + [0] * 50
+        >>> fits = {f"{q:.0%}": WESMLClassifier(PopulationShares(q)).fit(X, y).summary() for q in (0.01, 0.05)}
+        >>> Estimates.side_by_side(fits).to_frame().shape
+        (4, 8)
+        """
+        if not (isinstance(tables, Mapping) and tables and all(isinstance(t, Estimates) for t in tables.values())):
+            raise TypeError("tables must map names to Estimates, as in {'weighted': model.summary(), ...}.")
+        return Comparison({str(name): table for name, table in tables.items()})
+
+    def _columns(self) -> dict[str, Any]:
+        numbers = {name: getattr(self, name) for name in _COLUMNS}
+        return {"term": self.terms.tolist(), **numbers, "remark": self.remarks.tolist()}
+
+    def _cells(self, row: int) -> list[str]:
+        """The five numbers of a row, as text."""
+        value, error, low, high, p_value = (getattr(self, name)[row] for name in _COLUMNS)
+        if self.remarks[row] not in ("", "fixed"):
+            return ["~" + number(value, 1) if self.remarks[row] == "separated" else BLANK, *[BLANK] * 4]
+        figures = figures_for(value, error)
+        return [number(value, figures), number(error), number(low, figures), number(high, figures), p_text(p_value)]
+
+    def _table(self) -> Table:
+        shown, cut = shown_rows(len(self.terms))
+        headings = ["", self.quantity, "std. error", *interval_heading(self.level), "p-value", ""]
+        rows = [[str(self.terms[k]), *self._cells(k), self.remarks[k]] for k in shown]
+        kept = [k for k in range(len(headings)) if k < 2 or any(row[k] not in ("", BLANK) for row in rows)]
+        rows = [[row[k] for k in kept] for row in rows]
+        return Table(self.title, self.facts, [headings[k] for k in kept], rows, _notes(self.remarks) + cut)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Shown):
+    """Several `Estimates`, by name."""
+
+    tables: Mapping[str, Estimates]
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """The frames of the tables, one below another, with their names in the column ``fit``."""
+        parts = [{"fit": [name] * len(table.terms), **table._columns()} for name, table in self.tables.items()]
+        return make_frame({key: [value for part in parts for value in part[key]] for key in parts[0]}, backend)
+
+    def _table(self) -> Table:
+        tables = list(self.tables.values())
+        cells = [{term: _brief(table, k) for k, term in enumerate(table.terms)} for table in tables]
+        terms = list(dict.fromkeys(term for column in cells for term in column))
+        shown, cut = shown_rows(len(terms))
+        rows = [[str(terms[k]), *(column.get(terms[k], "") for column in cells)] for k in shown]
+        headers = [{"Quantity": table.quantity, **table.facts} for table in tables]
+        facts = {}
+        for key in dict.fromkeys(key for header in headers for key in header):
+            said = {name: header[key] for name, header in zip(self.tables, headers, strict=True) if key in header}
+            if len(said) == len(tables) and len(set(said.values())) == 1:
+                facts[key] = headers[0][key]
+            else:
+                facts |= {f"{key} ({name})": fact for name, fact in said.items()}
+        notes = _notes(np.concatenate([table.remarks for table in tables]))
+        return Table("Estimates (standard errors)", facts, ["", *self.tables], rows, notes + cut)
+
+
+def normal_quantile(level: float) -> float:
+    """How many standard errors an interval at this level reaches on each side."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise ValueError(f"level must be a fraction strictly between 0 and 1, such as 0.95; got {level!r}.")
+    return float(-special.ndtri((1 - level) / 2))
+
+
+def make_frame(columns: dict[str, Any], backend: Any) -> Any:
+    return nw.from_dict(columns, backend=backend).to_native()
+
+
+def _brief(table: Estimates, row: int) -> str:
+    value, error, *_ = table._cells(row)
+    return f"{value} ({table.remarks[row] or error})"
+
+
+def _notes(remarks: np.ndarray) -> list[str]:
+    return [note for remark, note in _NOTES.items() if (remarks == remark).any()]
