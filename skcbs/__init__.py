@@ -9,6 +9,7 @@ from skcbs._designs.rates import RandomSample, SamplingRates
 from skcbs._designs.totals import PopulationCounts, PopulationShares
 from skcbs._designs.unknown import UnknownShares
 from skcbs._estimators.cosslett import CosslettLogit
+from skcbs._estimators.parametric import ParametricLogit
 from skcbs._estimators.prior import PriorCorrectedLogit
 from skcbs._estimators.wesml import WESMLClassifier
 from skcbs._models.discrete_choice import DiscreteChoice
@@ -25,6 +26,7 @@ __all__ = [
     "Dyadic",
     "Estimates",
     "MatchedSample",
+    "ParametricLogit",
     "Pipeline",
     "PopulationCounts",
     "PopulationShares",

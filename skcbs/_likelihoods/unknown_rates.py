@@ -1,6 +1,7 @@
 """The conditional likelihood maximised over the rates too, for models whose shape identifies them (Cosslett 1981)."""
 
 from dataclasses import replace
+from typing import NoReturn
 
 import numpy as np
 from scipy import special
@@ -17,6 +18,7 @@ from skcbs.exceptions import IdentificationError
 
 SHARE_GRID = np.array([-14, -10, -7.5, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7.5, 10, 14])  # log odds
 _Z = 1.959964
+KEPT_DROP = _Z**2 / 2  # the loss of log likelihood within a 95% interval
 
 
 def fit_unknown_rates(problem: Problem, options: Options) -> Fit:
@@ -49,11 +51,7 @@ def fit_unknown_rates(problem: Problem, options: Options) -> Fit:
         or start.separated.any()
         or not (optimum.converged and is_well_conditioned(hessian[np.ix_(free, free)], 1e10))
     ):
-        raise IdentificationError(
-            f"These data do not identify the population's shares under the {problem.link.name} model: the likelihood "
-            "is flat in them, or highest where a class vanishes. Give PopulationShares, or use a logit with "
-            "intercepts, whose slopes do not depend on the shares."
-        )
+        refuse_unidentified(problem)
     wide = replace(wide, params=optimum.params, bread=optimum.inverse)
     middle, errors = wide.information(hessian), "inverse information"
     if options.cov_type == "robust" or problem.clusters is not None:
@@ -71,13 +69,21 @@ def fit_unknown_rates(problem: Problem, options: Options) -> Fit:
     return Fit(solution, kept, conditional_likelihood, "conditional (shares estimated)", errors, shares, share_errors)
 
 
+def refuse_unidentified(problem: Problem) -> NoReturn:
+    raise IdentificationError(
+        f"These data do not identify the population's shares under the {problem.link.name} model: the likelihood is "
+        "flat in them, or highest where a class vanishes. Give PopulationShares, or use a logit with intercepts, whose "
+        "slopes do not depend on the shares."
+    )
+
+
 def widen(covariance: np.ndarray, moves: np.ndarray, drops: np.ndarray) -> np.ndarray:
     """Stretch a covariance until its 95% intervals reach every point of a profile that a likelihood ratio test keeps.
 
     A weakly identified likelihood is far from quadratic, and its curvature at the peak promises too much.
     `moves`, (n_points, P), are the profile's points less the estimate, and `drops` their loss of log likelihood.
     """
-    for move in moves[drops < _Z**2 / 2]:
+    for move in moves[drops < KEPT_DROP]:
         lacking = np.max(
             1 / _Z**2 - np.divide(covariance.diagonal(), move**2, out=np.full(len(move), np.inf), where=move != 0)
         )
