@@ -12,6 +12,7 @@ from skcbs._estimators.cosslett import CosslettLogit
 from skcbs._estimators.parametric import ParametricLogit
 from skcbs._estimators.prior import PriorCorrectedLogit
 from skcbs._estimators.wesml import WESMLClassifier
+from skcbs._formula import Formula
 from skcbs._models.discrete_choice import DiscreteChoice
 from skcbs._pipeline import Pipeline, make_pipeline
 from skcbs._results.estimates import Estimates
@@ -25,6 +26,7 @@ __all__ = [
     "DiscreteChoice",
     "Dyadic",
     "Estimates",
+    "Formula",
     "MatchedSample",
     "ParametricLogit",
     "Pipeline",
