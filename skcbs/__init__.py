@@ -8,6 +8,7 @@ from skcbs._designs.matched import MatchedSample
 from skcbs._designs.rates import RandomSample, SamplingRates
 from skcbs._designs.totals import PopulationCounts, PopulationShares
 from skcbs._designs.unknown import UnknownShares
+from skcbs._estimators.corrected import CorrectedClassifier
 from skcbs._estimators.cosslett import CosslettLogit
 from skcbs._estimators.parametric import ParametricLogit
 from skcbs._estimators.prior import PriorCorrectedLogit
@@ -22,6 +23,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ChoiceBasedSampler",
+    "CorrectedClassifier",
     "CosslettLogit",
     "DiscreteChoice",
     "Dyadic",

@@ -111,12 +111,25 @@ class MatchedSample(Design):
             )
         return None
 
-    def _scoring_weights(self, rows: Rows, fitted: ClassMix | None = None) -> np.ndarray:
+    def _scored_strata(self, rows: Rows) -> Strata:
+        """`_resolve`, for rows that must be part of the sample."""
         strata = self._resolve(rows)
         assert strata.planned is not None and strata.population is not None
-        weights = strata.population_weights()
-        refuse_population_data(strata.drawn, strata.planned, strata.population)
-        return weights * (strata.population.sum(axis=0) / strata.class_totals).take(rows.outcome)
+        # A fold of whole cells has its own mix of strata, and is plainly not population data.
+        if not np.array_equal(strata.drawn[: strata.n_cells], strata.planned[: strata.n_cells]):
+            refuse_population_data(strata.drawn, strata.planned, strata.population)
+        return strata
+
+    def _scoring_weights(self, rows: Rows, fitted: ClassMix | None = None) -> np.ndarray:
+        strata = self._scored_strata(rows)
+        assert strata.population is not None
+        if strata.unreachable:
+            raise DesignError(
+                "Cells without cases gave no controls, so no weights make these rows stand for the population. To "
+                "compare models on this sample, pass scoring=population_scorer('conditional_log_loss', design). For "
+                "population figures, draw with min_controls=2."
+            )
+        return strata.weights() * (strata.population.sum(axis=0) / strata.class_totals).take(rows.outcome)
 
     def _describe(self) -> str:
         return f"matched sample, {self.ratio:g} controls a case and at least {self.min_controls} a cell"

@@ -11,7 +11,10 @@ from skcbs._designs.rows import Rows
 from skcbs._designs.strata import Strata
 from skcbs._designs.tables import align_table, read_table
 from skcbs._inputs.labels import count_codes, plain_list
-from skcbs.exceptions import DesignError
+from skcbs._inputs.messages import warn
+from skcbs.exceptions import DesignError, DesignWarning
+
+_LOPSIDED = 50  # controls a case
 
 
 class SamplingRates(Design):
@@ -73,12 +76,20 @@ class SamplingRates(Design):
 
     def _scoring_weights(self, rows: Rows, fitted: ClassMix | None = None) -> np.ndarray:
         strata = self._resolve(rows)
-        if fitted is None:
-            return strata.weights()
+        weights, mean_weight = strata.weights(), strata.class_totals / strata.class_counts
+        if fitted is None or np.allclose(fitted.sample, fitted.population, rtol=1e-6, atol=0):
+            _doubt_sample(strata.class_counts, mean_weight)
+            return weights
         if not (strata.by_class and strata.drawn.shape[1] == len(rows.classes)):
             refuse_population_data(strata.class_counts, fitted.sample, fitted.population)
-            return strata.weights()
-        return strata.weights() * (fitted.population / strata.class_totals).take(rows.outcome)
+            return weights
+        expected = fitted.population / mean_weight
+        if not np.allclose(expected / expected.sum(), fitted.sample, rtol=1e-6, atol=0):
+            # The model was fitted under another design, so its shares are evidence, but not a standard to score by.
+            refuse_population_data(strata.class_counts, expected, fitted.population)
+            return weights
+        factor = fitted.population / strata.class_totals
+        return weights * (factor / factor[mean_weight.argmin()]).take(rows.outcome)
 
     def _describe(self) -> str:
         return "known sampling rates"
@@ -106,6 +117,18 @@ def uniform_strata(rows: Rows) -> Strata:
     size = len(rows.classes)
     drawn = count_codes(rows.outcome, size, rows.frequency)[None]
     return Strata(replace(rows, cells=None), "rates", np.arange(size), rows.outcome, drawn, np.ones((1, size)), drawn)
+
+
+def _doubt_sample(counts: np.ndarray, mean_weight: np.ndarray) -> None:
+    """Rates alone cannot tell a sample from population data, but a sample is seldom left this lopsided."""
+    favoured, thinned = mean_weight.argmin(), mean_weight.argmax()
+    if mean_weight[thinned] > 2 * mean_weight[favoured] and counts[thinned] > _LOPSIDED * counts[favoured]:
+        warn(
+            f"These rows hold {counts[thinned] / counts[favoured]:,.0f} controls a case, yet are weighted as a sample "
+            "that SamplingRates thinned. If they are population data the result is wrong: use RandomSample(). "
+            "PopulationShares and PopulationCounts are right for both.",
+            DesignWarning,
+        )
 
 
 def _rate_column(rows: Rows, name: Any) -> np.ndarray:

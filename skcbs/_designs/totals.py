@@ -85,6 +85,10 @@ class PopulationShares(_Totals):
             census = self.survey_size * population
         return Strata(rows, "shares", table.group, table.stratum, table.present, rate, census, population)
 
+    def _scoring_weights(self, rows: Rows, fitted: ClassMix | None = None) -> np.ndarray:
+        weights = super()._scoring_weights(rows)
+        return weights * ((len(weights) if rows.frequency is None else rows.frequency.sum()) / weights.sum())
+
     def _describe(self) -> str:
         if self.survey_size is None:
             return "population shares, taken as exact"

@@ -1,0 +1,184 @@
+"""Any classifier, corrected for the design."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags, get_tags
+
+from skcbs._designs.strata import Strata
+from skcbs._estimators.base import DesignedClassifier
+from skcbs._estimators.inner import check_converges, check_inner, fit_inner, is_frozen, is_logit
+from skcbs._estimators.recalibration import N_FOLDS, Correction, recalibrate
+from skcbs._estimators.sample import Sample
+from skcbs._inputs.labels import plain_list
+from skcbs._inputs.messages import check_choice, listing
+from skcbs._models.logit import Softmax
+from skcbs.exceptions import DesignError, IdentificationError
+
+_MOST_MISMATCH = 2.0  # the factor by which a frozen model may miss the number of rows in a class
+
+
+class CorrectedClassifier(DesignedClassifier):
+    """Fit any classifier to a sample drawn on the outcome, and predict the population's probabilities.
+
+    Parameters
+    ----------
+    estimator : classifier or pipeline
+        It needs ``predict_proba``, and must not reweight or resample the classes. It gets X as it came, less the
+        design's columns. Wrap a model that is already fitted in ``FrozenEstimator``, and pass the sample that it was
+        fitted to.
+    design : design or sampler, optional
+        How the rows were drawn, or a sampler that draws them from population data. None corrects nothing, and warns.
+    method : {"auto", "prior", "weights"}, default="auto"
+        "prior" fits without weights and shifts the odds, which needs rates that depend on the outcome alone.
+        "weights" fits with inverse-rate weights. "auto" shifts the odds, and weights only for the differences between
+        rates within a class. A shift magnifies a flexible model's overconfidence, so "auto" then recalibrates it on
+        five folds of the sample, unless the model is frozen or a ``LogisticRegression``, or a class has under 10 rows.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted model. Its own probabilities are not corrected.
+    shift_ : ndarray of shape (n_classes,)
+    slope_, floor_ : float
+        Where `estimator_` gives p, the population's probabilities are proportional to
+        ``exp(shift_) * (p + floor_) ** slope_``. Without recalibration the slope is 1 and the floor is 0.
+    classes_, population_shares_, design_, sampler_, n_features_in_, feature_names_in_
+        As in `WESMLClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from skcbs import ChoiceBasedSampler, CorrectedClassifier
+    >>> X, y = make_classification(50_000, 5, n_redundant=0, weights=[0.98], class_sep=0.5, random_state=0)
+    >>> tree = DecisionTreeClassifier(max_depth=4, random_state=0)
+    >>> model = CorrectedClassifier(tree, ChoiceBasedSampler(ratio=2, random_state=0)).fit(X, y)
+    >>> bool(abs(model.predict_proba(X)[:, 1].mean() / y.mean() - 1) < 0.1)
+    True
+    """
+
+    estimator_: Any
+    shift_: np.ndarray
+    slope_: float
+    floor_: float
+
+    def __init__(self, estimator: Any, design: Any = None, *, method: str = "auto") -> None:
+        self.estimator = estimator
+        self.design = design
+        self.method = method
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's probability in the population, of shape (n_rows, n_classes)."""
+        return Softmax().proba(self._utilities(X)).T
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The log of `predict_proba`."""
+        return Softmax().log_proba(self._utilities(X)).T
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The population's log odds, (n_rows,), for two classes; else its log probabilities, (n_rows, n_classes)."""
+        # Ranking metrics refuse the infinite odds of a model that gives exact zeros.
+        logs = np.maximum(self.predict_log_proba(X), np.log(np.finfo(float).tiny))
+        return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class in the population. For a rare event that is seldom the event: tune a threshold."""
+        likeliest = self._utilities(X).argmax(axis=0)
+        return self.classes_[likeliest]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            inner = get_tags(self.estimator)
+            tags.input_tags, tags.non_deterministic = inner.input_tags, inner.non_deterministic
+        return tags
+
+    def _check_arguments(self) -> None:
+        check_choice("method", self.method, ("auto", "prior", "weights"))
+        check_inner(self.estimator)
+
+    def _fit_features(self, sample: Sample, X: Any, names: Sequence[str] | None) -> dict[str, Any]:
+        strata, rows = sample.strata, sample.strata.rows
+        within, shift = self._split_weights(strata)
+        weights = rows.frequency if within is None else within
+        frozen = is_frozen(self.estimator)
+        if frozen:
+            _check_frozen_design(sample, within)
+        fitted = fit_inner(self.estimator, X, rows.classes.take(rows.outcome), weights)
+        _check_classes(fitted, rows.classes)
+        correction = Correction(shift)
+        if frozen and strata.population is not None:
+            _check_frozen_rows(fitted.predict_proba(X), strata)
+        flexible = self.method == "auto" and not (frozen or is_logit(self.estimator))
+        if flexible and not strata.is_uniform and strata.class_counts.min() >= 2 * N_FOLDS:
+            correction = recalibrate(self.estimator, X, rows, weights, shift)
+        inherited = [name for name in ("n_features_in_", "feature_names_in_") if hasattr(fitted, name)]
+        return {name: getattr(fitted, name) for name in inherited} | {
+            "estimator_": fitted,
+            "shift_": correction.shift - correction.shift[0],
+            "slope_": correction.slope,
+            "floor_": correction.floor,
+            "population_shares_": strata.class_shares,
+        }
+
+    def _split_weights(self, strata: Strata) -> tuple[np.ndarray | None, np.ndarray]:
+        """The part of the design weights that the model is fitted with, if any, and the log of the rest, by class."""
+        if strata.known == "nothing":
+            raise IdentificationError(
+                "Under UnknownShares the population's probabilities cannot be known. Give PopulationShares."
+            )
+        if strata.unreachable:
+            raise DesignError(strata.unreachable)
+        if self.method == "weights" and not strata.is_uniform:
+            check_converges(self.estimator, strata.class_shares.min())
+            return strata.weights(1 / strata.rarest_weight), np.zeros(len(strata.group))
+        rows = strata.rows
+        within = strata.weights() * (strata.class_counts / strata.class_totals).take(rows.outcome)
+        varies = not np.allclose(within, 1 if rows.frequency is None else rows.frequency, rtol=1e-9, atol=0)
+        if varies and self.method == "prior":
+            raise DesignError(
+                "method='prior' shifts every row's odds alike, but these rates vary by cell or by row. Use "
+                "method='auto', which weights for that, or PriorCorrectedLogit, which gives each row its own offset."
+            )
+        return within if varies else None, np.log(strata.class_shares / strata.class_counts)
+
+    def _utilities(self, X: Any) -> np.ndarray:
+        features = self._features(X)
+        return Correction(self.shift_, self.slope_, self.floor_).utilities(self.estimator_.predict_proba(features))
+
+
+def _check_classes(fitted: Any, classes: np.ndarray) -> None:
+    own = plain_list(np.asarray(fitted.classes_))
+    if own != plain_list(classes):
+        raise ValueError(
+            f"The wrapped model has the classes {listing(own)}, but y has {listing(classes)}. They must be the same, "
+            "and in that order."
+        )
+
+
+def _check_frozen_design(sample: Sample, within: np.ndarray | None) -> None:
+    if sample.sampler is not None:
+        raise DesignError(
+            "A frozen model was not fitted to the rows that this sampler draws, so their rates say nothing of it. "
+            "Pass the sample that it was fitted to, with that sample's design, such as sampler.design_."
+        )
+    if within is not None:
+        raise DesignError(
+            "A frozen model cannot be refitted with weights, which method='weights' and rates that vary by cell or "
+            "by row need. Pass the model unfrozen."
+        )
+
+
+def _check_frozen_rows(proba: np.ndarray, strata: Strata) -> None:
+    """Under shares or counts the rates come from the rows' class mix, so it must be the mix that the model saw."""
+    frequency, counts = strata.rows.frequency, strata.class_counts
+    expected = proba.sum(axis=0) if frequency is None else frequency @ proba
+    low, high = np.minimum(expected, counts), np.maximum(expected, counts)
+    if np.any((high > _MOST_MISMATCH * low) & (high - low > 4 * np.sqrt(high))):
+        raise DesignError(
+            f"The frozen model expects {listing(expected.round())} rows of each class here, and y has "
+            f"{listing(counts)}, so it was not fitted to rows like these. Pass the sample that it was fitted to, or "
+            "give that sample's SamplingRates. A model that was fitted with weights needs no correction."
+        )

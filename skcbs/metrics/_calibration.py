@@ -1,0 +1,76 @@
+"""Observed against predicted risk, in the population."""
+
+from typing import Any
+
+import numpy as np
+
+from skcbs._inputs.messages import check_choice, check_number
+from skcbs.metrics._weights import event_position, scored_design, scored_rows
+
+
+def calibration_curve(
+    y_true: Any,
+    y_prob: Any,
+    design: Any,
+    *,
+    X: Any = None,
+    pos_label: Any = None,
+    n_bins: int = 10,
+    strategy: str = "events",
+    sample_weight: Any = None,
+    cells: Any = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The population's event rate against its mean predicted risk, in bins of risk.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,)
+    y_prob : array of shape (n_rows,) or (n_rows, n_classes)
+        The predicted probability of `pos_label`, or all that ``predict_proba`` returns.
+    design : design or sampler
+    X, sample_weight, cells
+        As in `population_weights`.
+    pos_label : label, optional
+        The event, set against all other labels. By default 1 or True where those are the labels, and else the rarest.
+    n_bins : int, default=10
+    strategy : {"events", "quantile", "uniform"}, default="events"
+        Bins of equal expected events, which are equally precise; of equal population; or of equal width.
+
+    Returns
+    -------
+    prob_true, prob_pred : ndarray of shape (n_bins,) or shorter
+        Empty bins are left out.
+
+    Examples
+    --------
+    >>> from skcbs import PopulationCounts
+    >>> from skcbs.metrics import calibration_curve
+    >>> y, risk = [0, 0, 0, 1, 0, 1, 1, 1], [0.01] * 4 + [0.1] * 4
+    >>> observed, predicted = calibration_curve(y, risk, PopulationCounts({0: 132, 1: 4}), n_bins=2)
+    >>> observed.round(3), predicted.round(3)
+    (array([0.01 , 0.083]), array([0.01, 0.1 ]))
+    """
+    check_number("n_bins", n_bins, whole=True)
+    check_choice("strategy", strategy, ("events", "quantile", "uniform"))
+    design = scored_design(design)
+    rows = scored_rows(design, X, y_true, sample_weight, cells)
+    weights = design._scoring_weights(rows)
+    event = event_position(rows, weights, pos_label)
+    risk = np.asarray(y_prob, dtype=float)
+    if risk.shape not in (weights.shape, (len(weights), len(rows.classes))):
+        raise ValueError(f"y_prob has shape {risk.shape}, for {len(weights)} rows of {len(rows.classes)} classes.")
+    risk = risk if risk.ndim == 1 else risk[:, event]
+    if not ((risk >= 0) & (risk <= 1)).all():
+        raise ValueError("y_prob has values that are missing or outside [0, 1]. Pass the result of predict_proba.")
+    mass = weights * risk if strategy == "events" and risk.any() else weights
+    position = risk if strategy == "uniform" else _midranks(risk, mass)
+    bins = np.searchsorted(np.linspace(0, 1, n_bins + 1)[1:-1], position)
+    total, events, expected = (np.bincount(bins, weights * value) for value in (1, rows.outcome == event, risk))
+    return events[total > 0] / total[total > 0], expected[total > 0] / total[total > 0]
+
+
+def _midranks(values: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """The share of the mass below each value, with half of that at it, so that ties stay in one bin."""
+    codes = np.unique(values, return_inverse=True)[1]
+    shares = np.bincount(codes, mass) / mass.sum()
+    return (np.cumsum(shares) - shares / 2).take(codes)

@@ -1,0 +1,83 @@
+"""What a metric's name or function stands for: the prediction that it takes, and its direction."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import partial
+from inspect import Parameter, signature
+from typing import Any
+
+from sklearn import metrics
+
+from skcbs._inputs.messages import listing
+
+_RANKING = ("decision_function", "predict_proba")
+# scikit-learn's functions, where they do not take labels or are losses.
+_RESPONSES = {
+    **dict.fromkeys(["log_loss", "brier_score_loss", "d2_log_loss_score", "d2_brier_score"], "predict_proba"),
+    **dict.fromkeys(["roc_auc_score", "average_precision_score", "top_k_accuracy_score"], _RANKING),
+    "hinge_loss": "decision_function",
+}
+_FUNCTIONS = {
+    **dict.fromkeys(["log_loss", "neg_log_loss"], "log_loss"),
+    **dict.fromkeys(["brier", "brier_score", "brier_score_loss", "neg_brier_score"], "brier_score_loss"),
+    **dict.fromkeys(["d2", "d2_log_loss", "d2_log_loss_score"], "d2_log_loss_score"),
+    **{name: f"{name}_score" for name in ("roc_auc", "average_precision", "precision", "recall", "f1", "jaccard")},
+}
+_WEIGHTED_ENDINGS = ("accuracy", "corrcoef", "brier_score", "_macro", "_micro", "_ovr", "_weighted")
+_SCORER = type(metrics.get_scorer("accuracy"))
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A function of labels, predictions and weights, with the arguments of ``make_scorer``."""
+
+    function: Callable[..., float]
+    arguments: dict[str, Any]
+
+    def scorer(self, default_event: Any) -> Any:
+        """scikit-learn's own default event is 1, which other labels lack or, as with 1 and 2, may not mean."""
+        unset = _is_from_sklearn(self.function) and "pos_label" in signature(self.function).parameters
+        unset = unset and "pos_label" not in getattr(self.function, "keywords", ()) and default_event is not None
+        return metrics.make_scorer(self.function, **({"pos_label": default_event} if unset else {}) | self.arguments)
+
+
+def read_metric(metric: Any, arguments: dict[str, Any]) -> Any:
+    """A `Metric`, or a scorer of scikit-learn's that is ready as it is."""
+    if isinstance(metric, str):
+        metric = getattr(metrics, _FUNCTIONS[metric]) if metric in _FUNCTIONS else _named_scorer(metric)
+    if isinstance(metric, _SCORER):
+        if arguments:
+            raise ValueError(f"{metric!r} is a finished scorer, and cannot take {listing(arguments)}. Pass a function.")
+        return metric
+    if not callable(metric):
+        raise ValueError(f"metric must be a name, a function or a scorer; got {metric!r}. For several, use a dict.")
+    takes = signature(metric).parameters
+    open_ended = any(each.kind == Parameter.VAR_KEYWORD for each in takes.values())
+    if "sample_weight" not in takes and not open_ended:
+        raise ValueError(f"metric must take sample_weight, or it cannot speak of the population; {metric!r} does not.")
+    if _is_from_sklearn(metric):
+        name = _unwrapped(metric).__name__
+        known = {"response_method": _RESPONSES.get(name, "predict"), "greater_is_better": not name.endswith("loss")}
+        # Those that take no pos_label treat both classes alike.
+        arguments = known | {key: value for key, value in arguments.items() if key != "pos_label" or key in takes}
+    return Metric(metric, arguments)
+
+
+def _named_scorer(name: str) -> Any:
+    names = [each for each in metrics.get_scorer_names() if each.endswith(_WEIGHTED_ENDINGS) and "ovo" not in each]
+    if name not in names:
+        choices = sorted({*names, *_FUNCTIONS, "conditional_log_loss"})
+        raise ValueError(
+            f"metric={name!r} is not a classification metric that takes weights. The nearest names are "
+            f"{listing(get_close_matches(name, choices, 5, 0))}. A function with a sample_weight argument also works."
+        )
+    return metrics.get_scorer(name)
+
+
+def _unwrapped(function: Any) -> Any:
+    return function.func if isinstance(function, partial) else function
+
+
+def _is_from_sklearn(function: Any) -> bool:
+    return getattr(_unwrapped(function), "__module__", "").startswith("sklearn.")

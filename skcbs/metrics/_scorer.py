@@ -1,0 +1,150 @@
+"""Scorers that work out their weights from the design."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import make_scorer
+
+from skcbs._designs.base import ClassMix, Design
+from skcbs._designs.matched import MatchedSample
+from skcbs._designs.rows import Rows
+from skcbs._estimators.base import DesignedClassifier
+from skcbs._estimators.inner import last_step
+from skcbs._estimators.scoring import stopping_searches
+from skcbs._models.logit import Softmax
+from skcbs.exceptions import DesignError
+from skcbs.metrics._catalogue import Metric, read_metric
+from skcbs.metrics._weights import event_position, scored_design, scored_rows
+
+_CONDITIONAL = ("conditional_log_loss", "neg_conditional_log_loss")
+
+
+def population_scorer(metric: Any, design: Any, **arguments: Any) -> "PopulationScorer":
+    """A scorer that gives the population's figure from the rows of a sample.
+
+    It serves as ``scoring=`` in ``cross_validate``, ``GridSearchCV`` and ``TunedThresholdClassifierCV``, around any
+    classifier. Greater is better, so losses are negated. A fold that the design cannot weight, such as one with no
+    cases, stops the search with an error.
+
+    Parameters
+    ----------
+    metric : str, function or scorer
+        "log_loss", "brier", "d2", or scikit-learn's name of a classification scorer that takes weights; a function
+        ``metric(y_true, y_pred, sample_weight=...)``; or the result of ``make_scorer``. "conditional_log_loss" is the
+        log loss within a `MatchedSample`, which needs no weights, and so compares models where cells went unsampled.
+    design : design or sampler
+        How the scored rows were drawn; `RandomSample` for population data. A sampler that has drawn stands for its
+        ``design_``, and any other for population data.
+    **arguments
+        As in ``make_scorer``: ``response_method``, ``greater_is_better``, and the metric's own, such as ``pos_label``.
+        For scikit-learn's metrics the first two are known, and ``pos_label`` defaults to 1 or True where those are the
+        labels, and else to the rarest label.
+
+    Returns
+    -------
+    scorer : callable
+        ``scorer(estimator, X, y, sample_weight=None, cells=None)``, where ``sample_weight`` holds frequencies.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from skcbs import PopulationShares
+    >>> from skcbs.metrics import population_scorer
+    >>> positive, ill = [[1]] * 9 + [[0]] * 10 + [[1]], [1] * 10 + [0] * 10
+    >>> test = DecisionTreeClassifier().fit(positive, ill)
+    >>> round(population_scorer("precision", PopulationShares(0.01))(test, positive, ill), 4)
+    0.0833
+    """
+    return PopulationScorer(metric, scored_design(design), arguments)
+
+
+class PopulationScorer:
+    """What `population_scorer` returns.
+
+    A scorer from ``make_scorer`` never shows its metric X, where the cells are, and ``TunedThresholdClassifierCV``
+    takes no other kind. So this is called as a plain scorer, and in all else stands in for one from ``make_scorer``.
+    """
+
+    def __init__(self, metric: Any, design: Design, arguments: dict[str, Any]) -> None:
+        self.metric, self.design = metric, design
+        if metric not in _CONDITIONAL:
+            self._metric = read_metric(metric, arguments)
+        elif arguments or not isinstance(design, MatchedSample):
+            raise DesignError(f"{metric!r} takes a MatchedSample and no more; got {design!r}. Use 'log_loss'.")
+        event = {"pos_label": arguments["pos_label"]} if "pos_label" in arguments else {}
+        self._stand_in = make_scorer(self._score_labels, **event)
+
+    @stopping_searches()
+    def __call__(
+        self, estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, cells: Any = None, **params: Any
+    ) -> float:
+        rows = scored_rows(self.design, X, y, sample_weight, cells, getattr(estimator, "classes_", None))
+        if self.metric in _CONDITIONAL:
+            return _conditional_log_likelihood(self.design, rows, estimator.predict_proba(X))
+        return self._weighted(estimator, X, rows, _class_mix(estimator), params)
+
+    def set_score_request(self, **requests: Any) -> Self:
+        """Request metadata, such as ``sample_weight`` or ``cells``, as of any scorer when routing is on."""
+        self._stand_in.set_score_request(**requests)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or name == "_stand_in":  # pickle and copy ask before there is any state
+            raise AttributeError(name)
+        return getattr(self._stand_in, name)
+
+    def __repr__(self) -> str:
+        return f"population_scorer({getattr(self.metric, '__name__', self.metric)!r}, {self.design!r})"
+
+    def _score_labels(
+        self, y_true: Any, y_pred: Any, sample_weight: Any = None, cells: Any = None, **params: Any
+    ) -> float:
+        """The score of predicted labels, which is all that threshold tuning gives."""
+        if self.design._rate_names() or (self.design._cell_names() and cells is None):
+            raise DesignError(
+                "TunedThresholdClassifierCV shows a scorer only labels, and this design's weights depend on columns of "
+                "X. Turn metadata routing on, use scoring=population_scorer(metric, RandomSample()).set_score_request("
+                "sample_weight='weights'), and call fit(X, y, weights=population_weights(design, X, y))."
+            )
+        if self.metric in _CONDITIONAL or (
+            isinstance(self._metric, Metric) and self._metric.arguments.get("response_method", "predict") != "predict"
+        ):
+            raise ValueError(f"No threshold changes {self!r}. Tune a metric of labels, such as 'f1' or a cost.")
+        rows = scored_rows(self.design, None, y_true, sample_weight, cells)
+        params.pop("pos_label", None)  # The metric already has it.
+        return self._weighted(_Echo(rows.classes), y_pred, rows, None, params)
+
+    def _weighted(self, estimator: Any, X: Any, rows: Rows, fitted: ClassMix | None, params: dict[str, Any]) -> float:
+        weights, scorer = self.design._scoring_weights(rows, fitted), self._metric
+        if isinstance(scorer, Metric):
+            scorer = scorer.scorer(rows.classes[event_position(rows, weights)] if len(rows.classes) == 2 else None)
+        return float(scorer(estimator, X, rows.classes.take(rows.outcome), sample_weight=weights, **params))
+
+
+class _Echo(ClassifierMixin, BaseEstimator):
+    """A classifier whose input is its prediction."""
+
+    def __init__(self, classes: np.ndarray) -> None:
+        self.classes = self.classes_ = classes
+
+    def predict(self, X: Any) -> Any:
+        return X
+
+
+def _class_mix(estimator: Any) -> ClassMix | None:
+    """What one of our estimators knows of the classes, through any pipeline, search or threshold around it."""
+    estimator = last_step(estimator)
+    if isinstance(estimator, DesignedClassifier):
+        return estimator._class_mix()
+    inner = getattr(estimator, "best_estimator_", getattr(estimator, "estimator_", None))
+    return _class_mix(inner) if hasattr(inner, "classes_") else None
+
+
+def _conditional_log_likelihood(design: Design, rows: Rows, proba: np.ndarray) -> float:
+    """The mean log probability of a row's class, given that the row was sampled."""
+    assert isinstance(design, MatchedSample)
+    rates, codes = design._scored_strata(rows).class_rates()
+    with np.errstate(divide="ignore"):
+        tilted = np.log(np.maximum(proba.T, np.finfo(float).tiny) * rates[:, codes])
+    return float(np.average(Softmax().observed(tilted, rows.outcome, False).log_p, weights=rows.frequency))

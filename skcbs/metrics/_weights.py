@@ -1,0 +1,81 @@
+"""The weights under which rows stand for the population."""
+
+from typing import Any
+
+import numpy as np
+
+from skcbs._designs.base import Design
+from skcbs._designs.matched import case_position
+from skcbs._designs.rates import RandomSample
+from skcbs._designs.rows import Rows
+from skcbs._estimators.base import check_scored_classes
+from skcbs._inputs.labels import plain_list
+from skcbs._inputs.messages import listing
+from skcbs._sampling.base import Sampler
+from skcbs.exceptions import DesignError
+
+
+def population_weights(design: Any, X: Any, y: Any, *, sample_weight: Any = None, cells: Any = None) -> np.ndarray:
+    """The weight of each row, for a metric, a plot or a library that knows nothing of designs.
+
+    Never pass these to the ``fit`` of an skcbs estimator, which would then correct twice.
+
+    Parameters
+    ----------
+    design : design or sampler
+        How the rows were drawn. A sampler that has drawn stands for its ``design_``, and any other for population data.
+    X : data frame of shape (n_rows, n_columns), or None
+        Read only for the design's cell and rate columns.
+    y : array of shape (n_rows,)
+    sample_weight : array of shape (n_rows,), optional
+        Frequencies, which the result includes.
+    cells : array of shape (n_rows,) or (n_rows, n_ways), optional
+        The cells as values, for an X that has no named columns.
+
+    Returns
+    -------
+    ndarray of shape (n_rows,)
+        Under counts they sum to the population's size, under shares they average 1, and under rates they are 1 / rate.
+
+    Examples
+    --------
+    >>> from skcbs import PopulationCounts
+    >>> from skcbs.metrics import population_weights
+    >>> population_weights(PopulationCounts({0: 900, 1: 10}), None, [0, 0, 0, 1, 1])
+    array([300., 300., 300.,   5.,   5.])
+    """
+    design = scored_design(design)
+    return design._scoring_weights(scored_rows(design, X, y, sample_weight, cells))
+
+
+def scored_design(design: Any) -> Design:
+    """The design of the scored rows. A sampler is given population data, and so is its scorer."""
+    if isinstance(design, Sampler):
+        return getattr(design, "design_", RandomSample())
+    if not isinstance(design, Design):
+        raise DesignError(
+            f"design must say how the scored rows were drawn, such as PopulationShares(0.01) or sampler.design_, or "
+            f"RandomSample() for population data; got {design!r}."
+        )
+    return design
+
+
+def scored_rows(
+    design: Design, X: Any, y: Any, sample_weight: Any = None, cells: Any = None, classes: Any = None
+) -> Rows:
+    """Read rows that hold all of a model's `classes`, or at least two if those are not known."""
+    rows = design._read(X, y, cells, sample_weight)
+    check_scored_classes(rows, rows.classes if classes is None else np.asarray(classes))
+    if len(rows.classes) < 2:
+        raise DesignError(
+            f"The scored rows all have the label {listing(rows.classes)}, so they cannot stand for the population. "
+            "Stratify the folds (StratifiedKFold), or use fewer."
+        )
+    return rows
+
+
+def event_position(rows: Rows, weights: np.ndarray, pos_label: Any = None) -> int:
+    """The position of `pos_label` among the classes. By default that is 1 or True, and else the rarest label."""
+    if pos_label is None and plain_list(rows.classes) in ([0, 1], [-1, 1]):
+        return 1
+    return case_position(rows.classes, np.bincount(rows.outcome, weights), pos_label)
