@@ -121,7 +121,9 @@ class Pipeline(pipeline.Pipeline):
         """The first step, if it is a sampler; after refusing the forms that would give wrong probabilities."""
         steps = [step for _, step in self.steps]
         final = steps[-1]
-        if any(isinstance(step, Sampler) or hasattr(step, "fit_resample") for step in steps[1:]):
+        if any(map(_holds_sampler, steps[1:])) or (
+            isinstance(steps[0], pipeline.Pipeline) and _holds_sampler(steps[0])
+        ):
             raise DesignError(
                 f"A sampler must be the first step, and the only one, so that it sees the raw rows: {_FORM}."
             )
@@ -213,6 +215,12 @@ def make_pipeline(*steps: Any, memory: Any = None, transform_input: Any = None, 
     return Pipeline(
         pipeline.make_pipeline(*steps).steps, memory=memory, transform_input=transform_input, verbose=verbose
     )
+
+
+def _holds_sampler(step: Any) -> bool:
+    if isinstance(step, pipeline.Pipeline):
+        return any(_holds_sampler(inner) for _, inner in step.steps)
+    return hasattr(step, "fit_resample")
 
 
 def _follow_rows(params: dict[str, Any], X: Any, indices: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from skcbs._designs.base import ClassMix, Design, refuse_population_data
 from skcbs._designs.rows import Rows
 from skcbs._designs.strata import Strata
-from skcbs._designs.tables import align_table, read_table
+from skcbs._designs.tables import Table, align_table, read_table
 from skcbs._designs.totals import population_of
 from skcbs._inputs.labels import plain, plain_list
 from skcbs._inputs.messages import check_number, listing
@@ -63,7 +63,7 @@ class MatchedSample(Design):
             raise DesignError("MatchedSample needs a count for each label in each cell. Use PopulationCounts.")
         population, drawn = population_of(table), table.present
         case = case_position(rows.classes, population.sum(axis=0), self.pos_label)
-        planned = matched_sizes(population, case, self.ratio, self.min_controls)
+        planned = self._planned(table, population, case)
         excess = drawn > planned * (1 + 1e-9)
         if excess.any():
             raise DesignError(
@@ -87,6 +87,9 @@ class MatchedSample(Design):
             held_out_rate=kept * self._held_out_rates(population[:n_cells], case),
             unreachable=self._unreachable(population, planned, case),
         )
+
+    def _planned(self, table: Table, population: np.ndarray, case: int) -> np.ndarray:
+        return matched_sizes(population, case, self.ratio, self.min_controls)
 
     def _held_out_rates(self, population: np.ndarray, case: int) -> np.ndarray:
         """Move one unit from class y to class j, and see what rate the rule then gives class j."""

@@ -11,6 +11,7 @@ from skcbs._designs.base import ClassMix, Design
 from skcbs._designs.rates import RandomSample
 from skcbs._designs.rows import Rows
 from skcbs._estimators.sample import Sample, checked_design, read_sample
+from skcbs._estimators.scoring import stopping_searches
 from skcbs._inputs.frames import drop_columns
 from skcbs._inputs.labels import plain_list
 from skcbs._inputs.messages import listing
@@ -100,9 +101,7 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
         """
         fitted = self._fit_features(sample, drop_columns(X, ignored), names)
         counts = sample.strata.class_counts
-        self.__dict__.update(
-            fitted, design_=sample.design, _ignored_columns_=list(ignored), _sample_shares_=counts / counts.sum()
-        )
+        self.__dict__.update(fitted, design_=sample.design, _ignored_columns_=list(ignored), _sample_counts_=counts)
         if sample.sampler is not None:
             self.sampler_ = sample.sampler
         self.classes_ = sample.strata.rows.classes
@@ -122,8 +121,10 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
         return RandomSample() if "sampler_" in vars(self) else vars(self)["design_"]
 
     def _class_mix(self) -> ClassMix:
-        return ClassMix(vars(self)["_sample_shares_"], self.population_shares_)
+        counts = vars(self)["_sample_counts_"]
+        return ClassMix(counts / counts.sum(), self.population_shares_)
 
+    @stopping_searches()
     def _score(self, log_proba: np.ndarray, X: Any, y: Any, sample_weight: Any = None, cells: Any = None) -> float:
         """D² of predictions for the raw rows X."""
         design = self._scoring_design()

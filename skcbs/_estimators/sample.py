@@ -12,7 +12,7 @@ from skcbs._designs.clusters import Clusters, Dyadic, cluster_names, encode_clus
 from skcbs._designs.rates import RandomSample
 from skcbs._designs.rows import read_frequency, read_rows, read_values
 from skcbs._designs.strata import Strata
-from skcbs._inputs.frames import get_column, n_rows, take_rows
+from skcbs._inputs.frames import drop_columns, get_column, n_rows, take_rows
 from skcbs._inputs.messages import listing, warn
 from skcbs._sampling.base import Draw, Sampler
 from skcbs.exceptions import DesignError, DesignWarning
@@ -30,7 +30,7 @@ class Sample:
     Attributes
     ----------
     X, y
-        The rows, in the containers that came in. X still has the design's columns.
+        The rows, in the containers that came in. X still has the cell and rate columns.
     indices : ndarray or None
         Their positions in the input; None if they are all of it, or if it was lazy.
     design : Design
@@ -76,14 +76,18 @@ def read_sample(
     cluster_columns: Any = None,
 ) -> Sample:
     """`cells` and `cluster` are values, and `cluster_columns` is names. A sampler is fitted in place."""
-    _check_frequency(sample_weight)
     sampler = design if isinstance(design, Sampler) else None
-    cell_columns = design._cell_names()
+    cell_columns, names = design._cell_names(), cluster_names(cluster_columns)
     if isinstance(design, Sampler):
-        draw = design._draw(X, y, cells, sample_weight)
-        design, hidden = design.design_, design._id_names()
+        hidden = design._id_names()
+        # A sampler may fit a pilot model to whatever columns it is shown.
+        draw = design._draw(
+            drop_columns(X, [n for n in names if n not in cell_columns + hidden]), y, cells, sample_weight
+        )
+        design = design.design_
     else:
         draw, hidden = _without_empty_rows(X, y, cells, sample_weight), design._rate_names()
+    _check_frequency(draw.frequency)
     if draw.rate_columns:
         rows = read_rows(draw.X, draw.y, design._cell_names(), draw.cells, draw.frequency)
         rows = replace(rows, rate_columns=draw.rate_columns)
@@ -93,24 +97,29 @@ def read_sample(
         raise ValueError(
             f"y has only one class, {listing(rows.classes)}. In cross-validation, stratify the folds (StratifiedKFold)."
         )
-    names = cluster_names(cluster_columns)
-    clusters = None
-    if cluster is not None:
-        values = [cluster.first, cluster.second] if isinstance(cluster, Dyadic) else [cluster]
-        columns = [column for part in values for column in read_values(part, "cluster", n_rows(X))]
-        columns = columns if draw.indices is None else [take_rows(column, draw.indices) for column in columns]
-        clusters = encode_clusters(columns, ["cluster"] * len(columns), isinstance(cluster, Dyadic))
-    elif names:
-        columns = [get_column(draw.X, name, "cluster") for name in names]
-        clusters = encode_clusters(
-            columns, [f"The cluster column {n!r}" for n in names], isinstance(cluster_columns, Dyadic)
-        )
+    clusters = _read_clusters(X, draw, cluster, cluster_columns)
     hidden = [name for name in [*hidden, *names] if name not in cell_columns]
     return Sample(draw.X, draw.y, draw.indices, design, sampler, design._resolve(rows), clusters, cell_columns, hidden)
 
 
-def _check_frequency(sample_weight: Any) -> None:
-    if sample_weight is not None and np.any(np.asarray(sample_weight, dtype=float).round(9) % 1 > 0):
+def _read_clusters(X: Any, draw: Draw, values: Any, named: Any) -> Clusters | None:
+    """The drawn rows' clusters, from values for all the rows of X, or else from its named columns."""
+    if values is not None:
+        parts = [values.first, values.second] if isinstance(values, Dyadic) else [values]
+        columns = [column for part in parts for column in read_values(part, "cluster", n_rows(X))]
+        labels = ["cluster"] * len(columns)
+    else:
+        columns = [get_column(draw.X if draw.indices is None else X, name, "cluster") for name in cluster_names(named)]
+        labels = [f"The cluster column {name!r}" for name in cluster_names(named)]
+    if draw.indices is not None:
+        columns = [take_rows(column, draw.indices) for column in columns]
+    return (
+        encode_clusters(columns, labels, isinstance(named if values is None else values, Dyadic)) if columns else None
+    )
+
+
+def _check_frequency(frequency: np.ndarray | None) -> None:
+    if frequency is not None and np.abs(frequency - np.rint(frequency)).max() > 1e-9:
         warn(
             "sample_weight has fractions, but it counts repeats of a row, in the standard errors too. If these are "
             "inverse probabilities, put the probabilities in a column and pass design=SamplingRates('column') instead.",
@@ -124,4 +133,4 @@ def _without_empty_rows(X: Any, y: Any, cells: Any, sample_weight: Any) -> Draw:
         return Draw(X, y, None, cells, frequency)
     read_rows(X, y, cells=cells)  # Lengths that differ would go unseen once rows are taken.
     kept = np.flatnonzero(frequency)
-    return Draw(take_rows(X, kept), take_rows(y, kept), kept, take_rows(cells, kept), frequency[kept])
+    return Draw.at(kept, X, y, cells, frequency[kept])

@@ -75,7 +75,10 @@ def n_rows(X: Any) -> int:
     """The length of a frame, a sparse matrix or anything array-like."""
     shape = getattr(X, "shape", None) or ((len(X),) if isinstance(X, list | tuple) else np.asarray(X).shape)
     if not shape:
-        raise ValueError(f"Expected a table or an array with one row per unit; got {type(X).__name__}.")
+        raise ValueError(
+            f"Expected a table or an array with one row per unit; got {type(X).__name__}. Only a sampler takes a lazy "
+            "frame, with y as a column name: give one as the design, or collect the frame first."
+        )
     return shape[0]
 
 

@@ -12,7 +12,7 @@ from skcbs._numerics.newton import Point, Stop, finite, maximize, penalized
 
 _THINNING = 8
 _LEAST_PILOT_ROWS = 600
-_PILOT_ROWS_A_PARAMETER = 30
+_PILOT_ROWS_A_PARAMETER = 15
 _PILOT_TOL = 0.3
 
 
@@ -26,10 +26,9 @@ def solve(likelihood: RowLikelihood, problem: Problem, options: Options, need_he
 def _solve(
     likelihood: RowLikelihood, penalty: np.ndarray | None, stop: Stop, frequency: np.ndarray | None
 ) -> tuple[Solution, Point]:
-    subsample = _subsample(likelihood)
-    if subsample is None:
+    pilot = _pilot(likelihood, penalty, stop.unit)
+    if pilot is None:
         return _solve_with_care(likelihood, likelihood.start(), penalty, stop, frequency)
-    pilot, _ = _solve(subsample, penalty, Stop(_PILOT_TOL, 100, stop.unit, trust_last_step=True), None)
     stop = stop._replace(trust_last_step=True)
     if pilot.aliased.any() or pilot.separated.any() or not pilot.converged:
         return _solve_with_care(likelihood, pilot.params, penalty, stop, frequency)
@@ -73,6 +72,12 @@ def _solve_with_care(
         prior, point = ridge(index, weak_prior(index, separated, frequency)), None
     solution = Solution(optimum.params, optimum.inverse, penalty, prior, aliased, separated, n_iter, optimum.converged)
     return solution, optimum.point
+
+
+def _pilot(likelihood: RowLikelihood, penalty: np.ndarray | None, unit: float) -> Solution | None:
+    """A rough fit to a subsample."""
+    subsample = _subsample(likelihood)
+    return subsample and _solve(subsample, penalty, Stop(_PILOT_TOL, 100, unit, trust_last_step=True), None)[0]
 
 
 def _subsample(likelihood: RowLikelihood) -> RowLikelihood | None:

@@ -16,6 +16,7 @@ _PROBE_ROWS = 64
 _FAR = 30  # standard deviations from zero; a Gram matrix loses twice this ratio's digits
 _NOISE = 1e-13  # a relative spread that is only rounding, which must not be blown up into a feature
 _FEW_GROUPS = 4
+_GRAM_FLOATS = 100_000  # of scaled rows at a time, so that they stay in the nearest large cache
 
 
 class Shift(NamedTuple):
@@ -120,9 +121,13 @@ def gram(block: Block, weights: np.ndarray) -> np.ndarray:
     sign = 1 if weights.min() >= 0 else -1 if weights.max() <= 0 else 0
     if not sign:
         return np.dot(block.T, block * weights[:, None])
-    # numpy sends Z.T @ Z to the symmetric routine, which does half the work.
-    scaled = block * np.sqrt(np.abs(weights))[:, None]
-    return sign * np.dot(scaled.T, scaled)
+    roots = np.sqrt(np.abs(weights))[:, None]
+    total = np.zeros((block.shape[1], block.shape[1]))
+    step = max(_GRAM_FLOATS // (block.shape[1] + 1), 4 * block.shape[1])
+    for first in range(0, len(block), step):
+        scaled = block[first : first + step] * roots[first : first + step]
+        total += np.dot(scaled.T, scaled)  # numpy sends Z.T @ Z to the symmetric routine, which does half the work
+    return total if sign > 0 else -total
 
 
 def group_sums(block: Block, weights: np.ndarray, groups: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:

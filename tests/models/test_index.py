@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from skcbs._models.choice_index import ChoiceIndex
+from skcbs._models.index import LinearIndex
+from skcbs._numerics.matrix import Matrix, Shift
+
+ROWS = 40
+DATA = np.random.default_rng(0).normal(size=(ROWS, 9))
+X = DATA[:, :3]
+INDEXES = {
+    "dense": LinearIndex(Matrix(X, ROWS), True),
+    "no intercept": LinearIndex(Matrix(X, ROWS), False),
+    "columns": LinearIndex(Matrix(list(X.T), ROWS), True, 3, 0),
+    "sparse": LinearIndex(Matrix(sparse.csr_array(X * (X > 0)), ROWS), True, 3, 1),
+    "choice": ChoiceIndex(Matrix(DATA[:, 3:], ROWS), None, LinearIndex(Matrix(X, ROWS), True, 3, 2)),
+}
+
+
+@pytest.mark.parametrize("name", INDEXES)
+@pytest.mark.parametrize("n_groups", [2, 9])
+def test_products_agree_with_the_matrix_that_is_never_built(name, n_groups):
+    index, rng = INDEXES[name], np.random.default_rng(1)
+    data = index.block(slice(0, ROWS))
+    Z = np.array([index.values(data, unit) for unit in np.eye(index.size)])
+    residual, groups = rng.normal(size=(index.height, ROWS)), rng.integers(n_groups, size=ROWS)
+    weights, covariance = residual[:, None] * residual, np.cov(rng.normal(size=(index.size, 50)))
+    rows = np.einsum("pkm,km->mp", Z, residual)
+    assert_allclose(index.pull_rows(data, residual), rows, atol=1e-12)
+    assert_allclose(index.pull(data, residual), rows.sum(axis=0), atol=1e-12)
+    assert_allclose(index.pull_groups(data, residual, groups, n_groups), np.eye(n_groups)[groups].T @ rows, atol=1e-12)
+    assert_allclose(index.gram(data, weights), rows.T @ rows, atol=1e-11)
+    assert_allclose(index.gram(data, -weights), -rows.T @ rows, atol=1e-11)
+    assert_allclose(index.variance(data, covariance), np.einsum("pkm,pq,qlm->klm", Z, covariance, Z), atol=1e-11)
+
+
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("shift", [Shift(np.array([3.0, 0, -2]), None), Shift(np.array([3.0, 0, -2]), 1)])
+def test_the_basis_undoes_the_shift(hold, shift):
+    plain, shifted = (LinearIndex(Matrix(hold(X), ROWS, one), shift.anchor is None, 3, 0) for one in (None, shift))
+    params, rows = np.random.default_rng(2).normal(size=plain.size), slice(0, ROWS)
+    assert_allclose(
+        shifted.values(shifted.block(rows), params), plain.values(plain.block(rows), shifted.basis @ params)
+    )
