@@ -1,6 +1,8 @@
 """Labels, cells and clusters as small integer codes."""
 
 import datetime
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,10 +11,12 @@ import numpy as np
 from narwhals.dependencies import get_pandas, is_into_series, is_pandas_series
 from sklearn.utils import column_or_1d
 
-from skcbs._inputs.frames import is_frame, split_columns
+from skcbs._inputs.frames import is_frame, split_columns, take_rows
 from skcbs._inputs.messages import listing
 
 _FEW_LEVELS = 4
+_LONG = 20_000  # rows from which it pays to look at some of them first
+_BLOCK = 1 << 14
 
 
 class Codes(NamedTuple):
@@ -24,6 +28,16 @@ class Codes(NamedTuple):
 
 def encode(values: Any, what: str, *, sort: bool = True) -> Codes:
     """Code one column, with its levels in an array. `what` names the column in errors."""
+    lopsided = _lopsided(values)
+    if lopsided is None:
+        return _encode(values, what, sort)
+    levels, part = _encode(take_rows(values, lopsided), what, sort)
+    codes = np.full(len(values), part[0], dtype=np.min_scalar_type(-len(levels) - 1))
+    codes[lopsided] = part
+    return Codes(levels, codes)
+
+
+def _encode(values: Any, what: str, sort: bool) -> Codes:
     levels, codes, missing = _factorize(values)
     if missing:
         raise ValueError(f"{what} has {missing} missing values (NaN or null). Drop those rows, or label them.")
@@ -82,10 +96,35 @@ def plain_list(values: np.ndarray) -> list[Any]:
 
 def count_codes(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
     """The total weight of each code, as floats."""
-    if weights is None and size == 2:
-        ones = np.count_nonzero(codes)
-        return np.array([len(codes) - ones, ones], dtype=float)
+    if weights is None and (size == 2 or (2 < size <= 8 and codes.itemsize == 1)):
+        others = [np.count_nonzero(codes if size == 2 else codes == code) for code in range(1, size)]
+        return np.array([len(codes) - sum(others), *others], dtype=float)
     return np.bincount(codes, weights, size).astype(float, copy=False)
+
+
+def _lopsided(values: Any) -> np.ndarray | None:
+    """If one value fills nearly all rows: the position of one such row, and then those of all the other rows.
+
+    One comparison a row is far cheaper than hashing or sorting it, and a rare event leaves little else to do.
+    """
+    if not (isinstance(values, np.ndarray) or is_into_series(values)) or len(values) < _LONG:
+        return None
+    probed = np.linspace(0, len(values) - 1, 101).astype(np.intp)
+    _, codes, missing = _factorize(take_rows(values, probed))
+    counts = np.bincount(codes[codes >= 0])
+    if missing or counts.max() < 94:
+        return None
+    common = int(probed[np.argmax(codes == counts.argmax())])
+    try:
+        if isinstance(getattr(values, "dtype", None), np.dtype):
+            array = np.asarray(values)
+            other = array != array[common : common + 1]
+        else:
+            series = nw.from_native(values, series_only=True)
+            other = np.asarray((series != series[common]).fill_null(True), dtype=bool)
+    except TypeError:  # pandas.NA among objects is neither equal nor unequal
+        return None
+    return np.append(common, np.flatnonzero(other))
 
 
 def _recode(codes: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -117,7 +156,8 @@ def _factorize(values: Any) -> tuple[np.ndarray, np.ndarray, int]:
         if series.null_count():
             return np.zeros(0), np.zeros(0), series.null_count()
         if not (series.dtype.is_numeric() or series.dtype == nw.Boolean):
-            levels = series.unique().to_list()
+            # Polars shares the work among threads only in a query.
+            levels = series.alias("level").to_frame().lazy().unique().collect()["level"].to_list()
             recoded = series.replace_strict(levels, range(len(levels)), return_dtype=nw.Int32)
             return _objects(levels), recoded.to_numpy(), 0
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
@@ -149,11 +189,13 @@ def _factorize_integers(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _factorize_any(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if array.dtype == object:
-        position = {level: code for code, level in enumerate(dict.fromkeys(array))}
-        return _objects(position), np.fromiter(map(position.__getitem__, array), np.intp, len(array))
+        position: dict[Any, int] = defaultdict(itertools.count().__next__)
+        codes = np.fromiter(map(position.__getitem__, array), np.intp, len(array))
+        return _objects(position), codes
     seen = np.unique(array[:: len(array) // 256 + 1])
     if not 0 < len(seen) <= _FEW_LEVELS or (seen != seen).any():
-        return np.unique(array, return_inverse=True)
+        long_text = array.dtype.kind == "U" and len(array) >= _LONG
+        return _factorize_text(array) if long_text else np.unique(array, return_inverse=True)
     # Comparing with a few levels is many times faster than sorting.
     codes = np.zeros(len(array), dtype=np.int8)
     for code, level in enumerate(seen, start=1):
@@ -166,3 +208,25 @@ def _factorize_any(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     wide = codes.astype(np.min_scalar_type(-len(seen) - len(others)))
     wide[rest] = other_codes + len(seen)
     return np.concatenate([seen, others]), wide
+
+
+def _factorize_text(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Hash fixed-width text to a row that stands for it, so that only those rows and the collisions are sorted."""
+    letters = np.ascontiguousarray(array).view(np.uint32).reshape(len(array), -1)
+    multipliers = np.random.default_rng(0).integers(2**32, size=letters.shape[1], dtype=np.uint32) | 1
+    bits = min(len(array).bit_length(), 22)
+    holder = np.full(1 << bits, -1)
+    stand_in = np.empty(len(array), dtype=np.intp)
+    for start in range(0, len(array), _BLOCK):
+        block = letters[start : start + _BLOCK]
+        own = np.arange(start, start + len(block))
+        slot = (block @ multipliers >> (32 - bits)).astype(np.intp)
+        free = np.flatnonzero(holder.take(slot) < 0)
+        holder[slot[free]] = own[free]
+        found = holder.take(slot)
+        collided = np.flatnonzero(letters.take(found, axis=0) != block) // letters.shape[1]
+        found[collided] = own[collided]
+        stand_in[start : start + _BLOCK] = found
+    rows, position = _factorize_integers(stand_in)
+    levels, codes = np.unique(array[rows], return_inverse=True)
+    return levels, _recode(position, codes)

@@ -123,6 +123,8 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
             )
         validate_data(self, draw.X, skip_check_array=True)
         self.design_, self.strata_, self.sample_indices_ = design, strata, draw.indices
+        # With the population at hand again, this is enough to rebuild the sample.
+        self._drawn_ = replace(draw, X=None, y=None, cells=None)
         self._drawn_ = replace(draw, X=None, y=None, cells=None)
         return draw
 

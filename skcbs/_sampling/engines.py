@@ -8,6 +8,8 @@ import narwhals as nw
 class Engine:
     """What a lazy draw needs beyond narwhals. Methods take and return native frames, except where they say."""
 
+    numbers_consecutively = True
+
     def collect(self, frame: nw.LazyFrame) -> nw.DataFrame:
         """Run a narwhals query."""
         return frame.collect(backend="pandas")
@@ -63,6 +65,8 @@ class _DuckDB(Engine):
 
 
 class _Dask(Engine):
+    numbers_consecutively = False
+
     def number_rows(self, frame: Any, name: str) -> Any:
         def number(part: Any, partition_info: Any = None) -> Any:
             first = (partition_info["number"] if partition_info else 0) << 33
@@ -82,6 +86,8 @@ class _Dask(Engine):
 
 
 class _Spark(Engine):
+    numbers_consecutively = False
+
     def number_rows(self, frame: Any, name: str) -> Any:
         from pyspark.sql import functions
 

@@ -47,8 +47,8 @@ class LazyPopulation:
 
     def draw(self, plan: Plan, rng: np.random.Generator) -> Draw:
         """Collect the rows with the smallest keys in each stratum, in the order of their ids or else of the frame."""
-        keyed, order = self._keyed(keys.draw_seeds(rng)), self.id_column or _NUMBER
-        grid = plan.grid
+        keyed, grid = self._keyed(keys.draw_seeds(rng)), plan.grid
+        order = _NUMBER if self.id_column is None else self.id_column
         for limits in overdraws(grid.population, plan.sizes, keys.KEY_RANGE):
             found = self.engine.collect(self._under(keyed, limits[grid.stratum])).sort(order)
             if self.id_column is not None:
@@ -102,14 +102,15 @@ class LazyPopulation:
         if self.integer_ids:
             narrow = keys.is_narrow(self.counts[_LOWEST].min(), self.counts[_HIGHEST].max())
             keyed = keys.with_keys(self.frame, self.id_column, _KEY, seeds, narrow=narrow)
-            if self.schema[self.id_column] in (nw.Int128, nw.UInt128) and keyed.implementation.is_duckdb():
+            if self.schema[self.id_column] in (nw.Int128, nw.UInt128, nw.Decimal) and keyed.implementation.is_duckdb():
                 return keyed.with_columns(nw.col(self.id_column).cast(nw.String))  # pandas would round them
             return keyed
         if self.id_column is None:
             numbered = self.engine.number_rows(self.frame.to_native(), _NUMBER)
+            narrow = self.engine.numbers_consecutively and keys.is_narrow(0, self.counts[_COUNT].sum())
         else:
-            numbered = self.engine.hash_column(self.frame.to_native(), self.id_column, _NUMBER)
-        return keys.with_keys(nw.from_native(numbered), _NUMBER, _KEY, seeds, narrow=False)
+            numbered, narrow = self.engine.hash_column(self.frame.to_native(), self.id_column, _NUMBER), False
+        return keys.with_keys(nw.from_native(numbered), _NUMBER, _KEY, seeds, narrow=narrow)
 
     def _under(self, keyed: nw.LazyFrame, limits: np.ndarray) -> nw.LazyFrame:
         """The rows whose keys are under the limit of their line in `counts`."""
