@@ -56,6 +56,7 @@ class Pipeline(pipeline.Pipeline):
 
     steps: list[tuple[str, Any]]
     _hidden_by_parent: Sequence[Any] = ()
+    _outcome_column: Sequence[Any] = ()
 
     predict = _hiding("predict")
     predict_proba = _hiding("predict_proba")
@@ -75,6 +76,7 @@ class Pipeline(pipeline.Pipeline):
             scikit-learn. Those with a value for each row follow their rows.
         """
         sampler, final = self._checked_sampler(), self.steps[-1][1]
+        self._outcome_column = [y] if isinstance(y, str) else []
         if not isinstance(final, DesignedClassifier):
             self._fit_transformers("fit", X, y, params)
             return self
@@ -151,7 +153,7 @@ class Pipeline(pipeline.Pipeline):
         if isinstance(design, Design | Sampler):
             names += design._id_names() if isinstance(design, Sampler) else design._rate_names()
             names = [name for name in names if name not in design._cell_names()]
-        return [*self._hidden_by_parent, *names]
+        return [*self._hidden_by_parent, *self._outcome_column, *names]
 
     def _visible(self, X: Any) -> Any:
         return drop_columns(X, self._hidden_columns())

@@ -127,3 +127,11 @@ def test_a_sampler_as_a_step_of_scikit_learns_pipeline_is_shown_the_forms_that_w
 def test_forms_that_would_give_wrong_probabilities_are_refused(study, steps, message):
     with pytest.raises(DesignError, match=message):
         make_pipeline(*steps).fit(study.population, study.outcome)
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_the_outcome_may_be_a_column_and_is_then_never_a_feature(study, piped):
+    frame = study.population.assign(ill=study.outcome)
+    model = make_pipeline(sampler(), encoder(), WESMLClassifier()) if piped else WESMLClassifier(sampler())
+    expected = clone(model).fit(study.population, study.outcome).score(study.population, study.outcome)
+    assert model.fit(frame, "ill").score(frame, "ill") == model.score(study.population, study.outcome) == expected

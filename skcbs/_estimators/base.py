@@ -15,6 +15,7 @@ from skcbs._estimators.scoring import stopping_searches
 from skcbs._inputs.frames import drop_columns
 from skcbs._inputs.labels import plain_list
 from skcbs._inputs.messages import listing
+from skcbs._sampling.base import split_outcome
 from skcbs.exceptions import DesignError
 
 
@@ -36,7 +37,7 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
         X : array, sparse matrix or data frame of shape (n_rows, n_columns)
             Columns that the design or ``cluster`` names are not features. A sampler also takes a lazy frame.
         y : array of shape (n_rows,), or str
-            The labels. With a sampler, it may be the name of a column of X.
+            The labels, or the name of their column in X.
         sample_weight : array of shape (n_rows,), optional
             Frequencies: a weight of 3 is three rows, in the standard errors too. Never pass design weights.
         cells, cluster : array of shape (n_rows,) or (n_rows, n_ways), optional
@@ -128,7 +129,7 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
     def _score(self, log_proba: np.ndarray, X: Any, y: Any, sample_weight: Any = None, cells: Any = None) -> float:
         """D² of predictions for the raw rows X."""
         design = self._scoring_design()
-        rows = design._read(X, y, cells, sample_weight)
+        rows = design._read(*split_outcome(X, y), cells, sample_weight)
         check_scored_classes(rows, self.classes_)
         weights = design._scoring_weights(rows, self._class_mix())
         totals = np.bincount(rows.outcome, weights)

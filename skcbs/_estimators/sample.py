@@ -14,7 +14,7 @@ from skcbs._designs.rows import read_frequency, read_rows, read_values
 from skcbs._designs.strata import Strata
 from skcbs._inputs.frames import drop_columns, get_column, n_rows, take_rows
 from skcbs._inputs.messages import listing, warn
-from skcbs._sampling.base import Draw, Sampler
+from skcbs._sampling.base import Draw, Sampler, split_outcome
 from skcbs.exceptions import DesignError, DesignWarning
 
 _CHOICES = (
@@ -41,7 +41,7 @@ class Sample:
     cell_columns : list
         Columns of X that are not features, though transformers may make features of them.
     hidden_columns : list
-        Columns of X that nothing may make features of: rates, clusters and ids.
+        Columns of X that nothing may make features of: rates, clusters, ids and the outcome.
     """
 
     X: Any
@@ -77,6 +77,8 @@ def read_sample(
 ) -> Sample:
     """`cells` and `cluster` are values, and `cluster_columns` is names. A sampler is fitted in place."""
     sampler = design if isinstance(design, Sampler) else None
+    outcome_column = [y] if isinstance(y, str) else []
+    X, y = split_outcome(X, y)
     cell_columns, names = design._cell_names(), cluster_names(cluster_columns)
     if isinstance(design, Sampler):
         hidden = design._id_names()
@@ -98,7 +100,7 @@ def read_sample(
             f"y has only one class, {listing(rows.classes)}. In cross-validation, stratify the folds (StratifiedKFold)."
         )
     clusters = _read_clusters(X, draw, cluster, cluster_columns)
-    hidden = [name for name in [*hidden, *names] if name not in cell_columns]
+    hidden = [name for name in [*hidden, *names, *outcome_column] if name not in cell_columns]
     return Sample(draw.X, draw.y, draw.indices, design, sampler, design._resolve(rows), clusters, cell_columns, hidden)
 
 
