@@ -77,16 +77,11 @@ class SamplingRates(Design):
     def _scoring_weights(self, rows: Rows, fitted: ClassMix | None = None) -> np.ndarray:
         strata = self._resolve(rows)
         weights, mean_weight = strata.weights(), strata.class_totals / strata.class_counts
-        if fitted is None or np.allclose(fitted.sample, fitted.population, rtol=1e-6, atol=0):
+        if fitted is None:
             _doubt_sample(strata.class_counts, mean_weight)
             return weights
         if not (strata.by_class and strata.drawn.shape[1] == len(rows.classes)):
             refuse_population_data(strata.class_counts, fitted.sample, fitted.population)
-            return weights
-        expected = fitted.population / mean_weight
-        if not np.allclose(expected / expected.sum(), fitted.sample, rtol=1e-6, atol=0):
-            # The model was fitted under another design, so its shares are evidence, but not a standard to score by.
-            refuse_population_data(strata.class_counts, expected, fitted.population)
             return weights
         factor = fitted.population / strata.class_totals
         return weights * (factor / factor[mean_weight.argmin()]).take(rows.outcome)

@@ -24,7 +24,7 @@ _NEUTRAL = {
     **dict.fromkeys(["scale_pos_weight", "pos_bagging_fraction", "neg_bagging_fraction", "fit_prior"], 1),
 }
 # LogisticRegression stops when the gradient of the mean loss is under tol, and that gradient scales with the
-# prevalence. Under this many times tol, the slopes can be off by over 5%.
+# prevalence. A slope was off by 4% at a prevalence of 10 tols, and by 55% at 1.
 _LEAST_SHARE_IN_TOLS = 20
 
 

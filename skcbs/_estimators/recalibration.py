@@ -12,7 +12,7 @@ from skcbs._models.logit import Softmax
 from skcbs._numerics.newton import Point, Stop, maximize
 
 N_FOLDS = 5
-_FLOORS = (1e-2, 1e-3, 1e-6)
+_FLOORS = (0.3, 0.1, 1e-2, 1e-3, 1e-6)
 _LEAST_SLOPE = 0.01  # keeps the model's ranking where the folds find no signal in it
 
 
@@ -37,7 +37,7 @@ def recalibrate(estimator: Any, X: Any, rows: Rows, weights: np.ndarray | None, 
     """The correction with the least population log loss on out-of-fold predictions.
 
     A plain shift multiplies the odds many times over, and with them every excess of confidence: a forest's
-    probability of 1 stays a risk of 1. The slope takes that excess out, and the floor lifts exact zeros.
+    probability of 1 stays a risk of 1. The slope takes that excess out, and the floor tempers the extremes.
 
     `weights` are those that the model is fitted with, and `shift` is the log of each class's remaining weight.
     """

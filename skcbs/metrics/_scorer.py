@@ -8,6 +8,7 @@ from sklearn.metrics import make_scorer
 
 from skcbs._designs.base import ClassMix, Design
 from skcbs._designs.matched import MatchedSample
+from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.inner import last_step
@@ -82,7 +83,7 @@ class PopulationScorer:
         rows = scored_rows(self.design, X, y, sample_weight, cells, getattr(estimator, "classes_", None))
         if self.metric in _CONDITIONAL:
             return _conditional_log_likelihood(self.design, rows, estimator.predict_proba(X))
-        return self._weighted(estimator, X, rows, _class_mix(estimator), params)
+        return self._weighted(estimator, X, rows, _class_mix(estimator, self.design), params)
 
     def set_score_request(self, **requests: Any) -> Self:
         """Request metadata, such as ``sample_weight`` or ``cells``, as of any scorer when routing is on."""
@@ -132,13 +133,22 @@ class _Echo(ClassifierMixin, BaseEstimator):
         return X
 
 
-def _class_mix(estimator: Any) -> ClassMix | None:
-    """What one of our estimators knows of the classes, through any pipeline, search or threshold around it."""
+def _class_mix(estimator: Any, design: Design) -> ClassMix | None:
+    """What rates do not say of the classes, from a model of ours that was fitted under the same rates.
+
+    A candidate with another design must not be scored by its own idea of the population.
+    """
     estimator = last_step(estimator)
     if isinstance(estimator, DesignedClassifier):
-        return estimator._class_mix()
+        return estimator._class_mix() if _rates(vars(estimator)["design_"]) == _rates(design) else None
     inner = getattr(estimator, "best_estimator_", getattr(estimator, "estimator_", None))
-    return _class_mix(inner) if hasattr(inner, "classes_") else None
+    return _class_mix(inner, design) if hasattr(inner, "classes_") else None
+
+
+def _rates(design: Design) -> Any:
+    if not isinstance(design, SamplingRates):
+        return None
+    return design.rates if isinstance(design.rates, str) else design._entries()
 
 
 def _conditional_log_likelihood(design: Design, rows: Rows, proba: np.ndarray) -> float:

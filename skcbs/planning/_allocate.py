@@ -1,0 +1,100 @@
+"""A budget of rows, spread over strata."""
+
+from typing import Any
+
+import numpy as np
+from scipy import optimize
+
+from skcbs._inputs.frames import as_names
+from skcbs._inputs.messages import check_number, listing
+from skcbs.exceptions import DesignError
+from skcbs.planning._pilot import Pilot
+
+
+def allocate(
+    model: Any,
+    X: Any,
+    y: Any,
+    budget: int,
+    *,
+    terms: Any = None,
+    min_size: int = 2,
+    sample_weight: Any = None,
+    cells: Any = None,
+) -> dict[Any, int]:
+    """Spread a budget of rows over the strata of a pilot fit, so that the coefficients are most precise.
+
+    This is Neyman's allocation for the weighted estimator: each stratum's size is proportional to its population times
+    the spread of its units' influence. It minimises the sum of the terms' variances, each relative to its variance in
+    the whole population, and assumes that the pilot's model is right.
+
+    Parameters
+    ----------
+    model : estimator or pipeline
+        A fitted pilot, as in `ratio_curve`. Its design's cells and classes are the strata.
+    X, y, sample_weight, cells
+        What its ``fit`` was given.
+    budget : int
+        The number of rows to draw, cases included.
+    terms : str or list of str, optional
+        The coefficients that matter, named as in ``param_names_``. By default all the slopes.
+    min_size : int, default=2
+        The fewest rows from a stratum that has as many.
+
+    Returns
+    -------
+    dict
+        ``{label: size}`` or ``{(cell, ..., label): size}``, to pass as ``ChoiceBasedSampler(sizes=...)``. No size
+        is above its stratum's population, unless the design gives only shares.
+
+    Examples
+    --------
+    >>> from skcbs import PopulationCounts, WESMLClassifier
+    >>> from skcbs.planning import allocate
+    >>> X, y = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40, [1] * 50 + [0] * 50
+    >>> pilot = WESMLClassifier(PopulationCounts({0: 50_000, 1: 80})).fit(X, y)
+    >>> allocate(pilot, X, y, budget=500)
+    {0: 420, 1: 80}
+    """
+    check_number("budget", budget, whole=True)
+    check_number("min_size", min_size, whole=True)
+    pilot = Pilot.of(model, X, y, sample_weight, cells)
+    strata, population = pilot.strata, pilot.population
+    if strata.drawn.shape != population.shape and strata.population is not None:
+        unseen = strata.population[strata.n_cells :].sum() / strata.population.sum()
+        if unseen:
+            raise DesignError(
+                f"{unseen:.3%} of the population is in cells where the pilot has no row. Draw it with min_controls=2."
+            )
+    chosen = _chosen(pilot, as_names(terms, "terms"))
+    importance = np.divide(1, pilot.std_errors(population) ** 2, out=np.zeros(len(chosen)), where=chosen)
+    most = np.where(population > 0, budget, 0) if strata.known == "shares" else np.round(population)
+    least = np.minimum(min_size, most)
+    if not least.sum() <= budget <= most.sum():
+        raise ValueError(
+            f"budget must be from {least.sum():,.0f}, for min_size={min_size} rows a stratum, to the population's "
+            f"{most.sum():,.0f}; got {budget:,}."
+        )
+    sizes = _spread(budget, (population * pilot.spreads(importance)).ravel(), least.ravel(), most.ravel())
+    keys = [(*cell, label) if cell else label for cell in strata.rows.cell_keys for label in pilot.fitted.labels]
+    return dict(zip(keys, sizes.tolist(), strict=True))
+
+
+def _chosen(pilot: Pilot, terms: list[Any]) -> np.ndarray:
+    if not terms:
+        return pilot.is_slope
+    known = [term for term, remark in zip(pilot.terms, pilot.fitted.state.report.remarks, strict=True) if not remark]
+    if strangers := [term for term in terms if term not in known]:
+        raise ValueError(f"terms has {listing(strangers)}, but the pilot estimates only {listing(known)}.")
+    return np.array([term in terms for term in pilot.terms])
+
+
+def _spread(budget: int, need: np.ndarray, least: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """Whole numbers that sum to the budget, in proportion to `need` between their limits."""
+    # Strata of identical units need no more rows, but share what the others cannot take.
+    need = np.maximum(need / (need.max() or 1), 1e-12)
+    level = optimize.brentq(lambda x: np.clip(np.exp(x) * need, least, most).sum() - budget, -1, 70, xtol=1e-13)
+    exact = np.clip(np.exp(level) * need, least, most)
+    sizes = np.floor(exact).astype(int)
+    sizes[np.argsort(sizes - exact, kind="stable")[: budget - sizes.sum()]] += 1
+    return sizes

@@ -1,0 +1,113 @@
+"""Standard errors against the number of controls a case."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skcbs._designs.matched import matched_sizes
+from skcbs._inputs.messages import check_number
+from skcbs._results.estimates import make_frame
+from skcbs._results.table import Shown, Table, number, shown_rows
+from skcbs.planning._pilot import Pilot
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RatioCurve(Shown):
+    """What `ratio_curve` returns. It prints as a table.
+
+    Attributes
+    ----------
+    ratios : ndarray of shape (n_ratios,)
+        In rising order.
+    terms : ndarray of shape (n_terms,)
+    std_error : ndarray of shape (n_ratios, n_terms)
+        NaN for terms that the pilot does not determine.
+    full_std_error : ndarray of shape (n_terms,)
+        The standard errors with every control.
+    worst_loss : ndarray of shape (n_ratios,)
+        The largest excess of a slope's standard error over `full_std_error`; 0.1 is 10% wider.
+    loss : float
+    smallest_ratio : float or None
+        The smallest of `ratios` whose `worst_loss` is at most `loss`, if there is one.
+    """
+
+    ratios: np.ndarray
+    terms: np.ndarray
+    std_error: np.ndarray
+    full_std_error: np.ndarray
+    worst_loss: np.ndarray
+    loss: float
+    smallest_ratio: float | None
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """A "pandas", "polars" or "pyarrow" frame with the columns ``ratio``, ``term`` and ``std_error``."""
+        columns = {"ratio": self.ratios.repeat(len(self.terms)), "term": self.terms.tolist() * len(self.ratios)}
+        return make_frame(columns | {"std_error": self.std_error.ravel()}, backend)
+
+    def _table(self) -> Table:
+        shown, cut = shown_rows(len(self.terms))
+        rows = [[str(self.terms[k]), *map(number, self.std_error[:, k]), number(self.full_std_error[k])] for k in shown]
+        rows.append(["worst loss", *(f"{loss:.0%}" for loss in self.worst_loss), "0%"])
+        answer = "none of these" if self.smallest_ratio is None else f"{self.smallest_ratio:g}"
+        facts = {f"Smallest ratio that loses at most {100 * self.loss:g}%": answer}
+        headings = ["", *(f"{ratio:g}" for ratio in self.ratios), "all"]
+        return Table("Standard errors by controls a case", facts, headings, rows, cut)
+
+
+def ratio_curve(
+    model: Any,
+    X: Any,
+    y: Any,
+    ratios: Sequence[float] = (1, 2, 3, 5, 10, 20, 50, 100),
+    *,
+    loss: float = 0.1,
+    min_controls: int = 2,
+    sample_weight: Any = None,
+    cells: Any = None,
+) -> RatioCurve:
+    """Project each coefficient's standard error from one pilot fit to other numbers of controls a case.
+
+    The projected samples hold every case, and are matched within the pilot's cells, as by `ChoiceBasedSampler`. Under
+    `PopulationShares`, which gives no counts, they have the pilot's number of cases. These are large-sample standard
+    errors, and they assume that the pilot's model is right.
+
+    Parameters
+    ----------
+    model : estimator or pipeline
+        A fitted `WESMLClassifier` or `PriorCorrectedLogit`, or a `CosslettLogit` where it equals the latter.
+    X, y, sample_weight, cells
+        What its ``fit`` was given.
+    ratios : sequence of float, default=(1, 2, 3, 5, 10, 20, 50, 100)
+    loss : float, default=0.1
+        How much wider than with every control a slope's standard error may be.
+    min_controls : int, default=2
+        As in `ChoiceBasedSampler`; at least 1.
+
+    Returns
+    -------
+    RatioCurve
+
+    Examples
+    --------
+    >>> from skcbs import PopulationCounts, PriorCorrectedLogit
+    >>> from skcbs.planning import ratio_curve
+    >>> X, y = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40, [1] * 50 + [0] * 50
+    >>> pilot = PriorCorrectedLogit(PopulationCounts({0: 50_000, 1: 50})).fit(X, y)
+    >>> ratio_curve(pilot, X, y, loss=0.1).smallest_ratio
+    10.0
+    """
+    check_number("loss", loss)
+    check_number("min_controls", min_controls, whole=True)
+    if np.ndim(ratios) != 1 or not len(ratios):
+        raise ValueError(f"ratios must be a list of one or more numbers; got {ratios!r}.")
+    for ratio in ratios:
+        check_number("Each of ratios", ratio)
+    rising = np.unique(np.asarray(ratios, dtype=float))
+    pilot = Pilot.of(model, X, y, sample_weight, cells)
+    errors = np.array([pilot.std_errors(matched_sizes(pilot.population, pilot.case, r, min_controls)) for r in rising])
+    full = pilot.std_errors(pilot.population)
+    worst = (errors[:, pilot.is_slope] / full[pilot.is_slope]).max(axis=1) - 1
+    smallest = next((float(ratio) for ratio in rising[worst <= loss]), None)
+    return RatioCurve(rising, np.array(pilot.terms, dtype=object), errors, full, worst, loss, smallest)
