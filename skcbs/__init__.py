@@ -18,6 +18,7 @@ from skcbs._models.discrete_choice import DiscreteChoice
 from skcbs._pipeline import Pipeline, make_pipeline
 from skcbs._results.estimates import Estimates
 from skcbs._sampling.choice_based import ChoiceBasedSampler
+from skcbs._sampling.informative import InformativeSampler
 
 __version__ = "0.1.0"
 
@@ -29,6 +30,7 @@ __all__ = [
     "Dyadic",
     "Estimates",
     "Formula",
+    "InformativeSampler",
     "MatchedSample",
     "ParametricLogit",
     "Pipeline",

@@ -159,7 +159,9 @@ def test_only_little_more_than_the_sample_is_collected(monkeypatch):
         return frame
 
     monkeypatch.setattr(nw.LazyFrame, "collect", counted)
-    X, _ = ChoiceBasedSampler(3, cells="the cell", random_state=0).fit_resample(pl.from_pandas(population()).lazy(), "y")
+    X, _ = ChoiceBasedSampler(3, cells="the cell", random_state=0).fit_resample(
+        pl.from_pandas(population()).lazy(), "y"
+    )
     assert len(X) < sum(lengths) < 1.7 * len(X)
 
 

@@ -1,0 +1,187 @@
+"""The sampler that spends its rows on the controls that look like cases."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from skcbs._designs.matched import case_position
+from skcbs._designs.rates import SamplingRates
+from skcbs._designs.rows import read_rows
+from skcbs._inputs.frames import column_names, is_frame, take_rows
+from skcbs._inputs.messages import check_number
+from skcbs._sampling.base import Draw, Sampler, generator, rows_with_units, split_outcome, whole_units
+from skcbs._sampling.engines import is_lazy
+from skcbs._sampling.pilot import pilot_risks
+from skcbs._sampling.plan import Grid
+from skcbs._sampling.select import draw_rows, draw_units, tally
+from skcbs.exceptions import DesignError
+
+_RATE = "sampling_rate"
+_UNIFORM = 0.1  # of the rate, which bounds the weights where the pilot is wrong
+_PILOT_CASES = 5000
+_PILOT_RATIO = 2
+
+
+class InformativeSampler(Sampler):
+    """Keep every case, and mostly the controls that a pilot fit finds hard to tell from cases.
+
+    With strong predictors most controls say nothing, so the same number of rows lands far nearer to the fit to the
+    whole population than a uniform draw does. Each control is kept independently, at a rate proportional to
+    ``0.9 * risk / mean risk + 0.1`` and at most 1 (Fithian and Hastie 2014; Wang, Zhang and Wang 2021).
+
+    Parameters
+    ----------
+    ratio : float, default=5
+        The expected number of rows of each other class for each case. Cases are the rarest class.
+    pilot : classifier or pipeline, optional
+        Gives the risks. Two clones are fitted to halves of a small case-control draw of the raw X, and no row is
+        scored by a clone that saw it. The default is a ridge logit on the columns of numbers and the columns of text
+        with up to 50 levels. It leaves out dates and integer ids, and accepts missing values.
+    random_state : int, RandomState or Generator, optional
+
+    Attributes
+    ----------
+    design_ : SamplingRates
+        Names the column ``"sampling_rate"``; beyond two classes, ``"sampling_rate_<label>"`` for each other class.
+    sample_indices_ : ndarray of shape (n_drawn,)
+    strata_ : dict of ndarray of shape (n_classes,)
+        As in `ChoiceBasedSampler`.
+
+    Notes
+    -----
+    Weighting corrects for any pilot. Offsets (`PriorCorrectedLogit`, `CosslettLogit`) need the pilot to use nothing
+    that predicts y beyond the model's features.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skcbs import InformativeSampler, PriorCorrectedLogit
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((100_000, 1))
+    >>> y = rng.logistic(size=100_000) < 2 * X[:, 0] - 6
+    >>> PriorCorrectedLogit(design=InformativeSampler(ratio=2, random_state=0)).fit(X, y).coef_.round()
+    array([[2.]])
+    """
+
+    def __init__(self, ratio: float = 5, *, pilot: Any = None, random_state: Any = None) -> None:
+        self.ratio = ratio
+        self.pilot = pilot
+        self.random_state = random_state
+
+    def fit_resample(self, X: Any, y: Any, *, cells: Any = None) -> tuple[Any, Any]:
+        """Draw a sample from population data, and add the rate column that ``design_`` names.
+
+        Parameters
+        ----------
+        X : frame of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,), or str
+            The labels, or the name of their column in X. The sample's X then lacks that column.
+        cells : None
+            This sampler has no cells.
+
+        Returns
+        -------
+        X_sample, y_sample
+            The drawn rows, in the containers, dtypes and order that came in.
+        """
+        if not (is_frame(X) or is_lazy(X)):
+            raise DesignError(
+                f"fit_resample adds a column of rates, so X must be a data frame; got {type(X).__name__}. For arrays, "
+                "pass the sampler as an estimator's design=, or as the first step of skcbs.make_pipeline."
+            )
+        draw = self._draw(X, y, cells)
+        frame = nw.from_native(draw.X)
+        rates = [nw.new_series(name, rate, backend=frame.implementation) for name, rate in draw.rate_columns.items()]
+        return frame.with_columns(*rates).to_native(), draw.y
+
+    def _draw(self, X: Any, y: Any, cells: Any = None, sample_weight: Any = None) -> Draw:
+        self._check(X, cells)
+        rng = generator(self.random_state)
+        X, y = split_outcome(X, y)
+        rows, kept = rows_with_units(read_rows(X, y, sample_weight=sample_weight))
+        if kept is not None:
+            X = take_rows(X, kept)
+        units = whole_units(rows.frequency)
+        grid = Grid.by_class(rows, units)
+        case = case_position(rows.classes, grid.totals, None)
+        names = _rate_names(grid.labels, case, X)
+        wanted = np.where(np.arange(len(grid.labels)) == case, 1, self.ratio) * grid.population[case]
+
+        appeal = self._appeal(X, rows.classes, grid, units, case, rng)
+        factors = np.array([_factor(appeal, rows.outcome == j, units, size) for j, size in enumerate(wanted)])
+        chosen, taken = _keep(factors.take(rows.outcome) * appeal, units, rng)
+
+        rates = {name: np.minimum(factors[j] * appeal[chosen], 1.0) for j, name in names.items()}
+        indices = chosen if kept is None else kept[chosen]
+        frequency = take_rows(rows.frequency, chosen) if taken is None else taken.astype(float)
+        draw = Draw(take_rows(X, chosen), take_rows(y, indices), indices, None, frequency, rates)
+        design = SamplingRates({label: names.get(j, 1.0) for j, label in enumerate(grid.labels)})
+        strata = grid.report(wanted.round().astype(np.int64), tally(rows.outcome[chosen], len(wanted), taken))
+        return self._record(draw, design, strata)
+
+    def _check(self, X: Any, cells: Any) -> None:
+        check_number("ratio", self.ratio)
+        if not (self.pilot is None or any(hasattr(self.pilot, m) for m in ["predict_proba", "decision_function"])):
+            raise ValueError(f"pilot must be a classifier with predict_proba or decision_function; got {self.pilot!r}.")
+        if cells is not None:
+            raise DesignError("InformativeSampler takes no cells. To match on them, use ChoiceBasedSampler.")
+        if is_lazy(X):
+            raise DesignError(
+                "InformativeSampler scores every row with its pilot, so X must be in memory. Collect the lazy frame, "
+                "or use ChoiceBasedSampler."
+            )
+
+    def _appeal(
+        self, X: Any, classes: np.ndarray, grid: Grid, units: np.ndarray | None, case: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Each row's rate as a control, up to a factor and before the cap."""
+        population, outcome = grid.population, grid.stratum
+        n_cases = min(population[case], _PILOT_CASES)
+        sizes = np.minimum(population, _PILOT_RATIO * n_cases)
+        sizes[case] = n_cases
+        if units is None:
+            train = draw_rows(outcome, population, sizes, rng)
+        else:
+            train = np.arange(len(units)).repeat(draw_units(outcome, units, sizes, rng))
+        offset = np.log(population[case] / (population.sum() - population[case]) * (sizes.sum() - n_cases) / n_cases)
+        labels = None if self.pilot is None else classes[outcome]
+        risk = pilot_risks(self.pilot, X, labels, grid.labels[case], train, outcome[train] == case, offset, rng)
+        risk *= (1 - _UNIFORM) / np.average(risk, weights=units)
+        risk += _UNIFORM
+        return risk
+
+
+def _rate_names(labels: list[Any], case: int, X: Any) -> dict[int, str]:
+    """The rate column of each class but the cases."""
+    names = {j: _RATE if len(labels) == 2 else f"{_RATE}_{label}" for j, label in enumerate(labels) if j != case}
+    for name in names.values():
+        if is_frame(X) and name in column_names(X):
+            raise DesignError(
+                f"X already has a column {name!r}. If it is a sample, fit it with the design_ of the sampler that "
+                "drew it; if not, rename the column."
+            )
+    return names
+
+
+def _factor(appeal: np.ndarray, members: np.ndarray, units: np.ndarray | None, size: float) -> float:
+    """The c for which rates of ``min(1, c * appeal)`` keep `size` of a class's units on average."""
+    appeal = appeal[members]
+    weights = np.broadcast_to(1.0, len(appeal)) if units is None else units[members]
+    if size >= weights.sum():
+        return 1 / _UNIFORM
+    free = float(appeal.sum() if units is None else appeal @ weights)
+    factor, n_capped = size / free, 0
+    # What the cap takes from some rows goes to the others, which may bring more of them to the cap.
+    while len(capped := np.flatnonzero(appeal > 1 / factor)) > n_capped:
+        n_capped = len(capped)
+        factor = (size - weights[capped].sum()) / (free - appeal[capped] @ weights[capped])
+    return factor
+
+
+def _keep(rate: np.ndarray, units: np.ndarray | None, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
+    """The rows that independent draws keep, and how many of each one's units, if they have units."""
+    if units is None:
+        return np.flatnonzero(rng.random(len(rate)) < rate), None
+    taken = rng.binomial(units, np.minimum(rate, 1.0))
+    return np.flatnonzero(taken), taken[taken > 0]
