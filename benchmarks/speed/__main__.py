@@ -3,6 +3,7 @@
 import sys
 import warnings
 
+import around
 import fits
 
 SECTIONS = [
@@ -15,6 +16,12 @@ SECTIONS = [
     fits.scaling,
     fits.covariances,
     fits.population,
+    around.drawing,
+    around.predicting,
+    around.scoring,
+    around.effects,
+    around.searching,
+    around.importing,
 ]
 
 warnings.simplefilter("ignore")  # the peers warn at every tolerance that they cannot reach

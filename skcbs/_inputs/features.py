@@ -89,7 +89,12 @@ def _pandas_column(column: Any, name: Any) -> np.ndarray:
     return _objects_as_floats(column.to_numpy(dtype=object, na_value=np.nan), name)
 
 
-def _narwhals_data(frame: nw.DataFrame) -> list[np.ndarray]:
+def _narwhals_data(frame: nw.DataFrame) -> Any:
+    if len(frame) * len(frame.columns) <= _SMALL:
+        array = frame.to_numpy()
+        # Dates beside numbers would come out as numbers too.
+        if _is_plain(array.dtype) and all(dtype.is_numeric() for dtype in frame.schema.dtypes()):
+            return array
     columns = []
     for column in frame.iter_columns():
         dtype = column.dtype

@@ -6,6 +6,7 @@ import numpy as np
 
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._models.index import Index
+from skcbs._models.link import own_values
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import SUPPORT, is_well_conditioned, null_space
 from skcbs._numerics.newton import Point
@@ -76,11 +77,7 @@ class SeparationWatch:
         def part(rows: slice) -> tuple:
             moves = index.values(index.block(rows), step)
             outcome = self.likelihood.outcome[rows]
-            margins = (
-                moves * (2.0 * outcome - 1)
-                if index.height == 1
-                else np.take_along_axis(moves, outcome[None], 0) - moves
-            )
+            margins = moves * (2.0 * outcome - 1) if index.height == 1 else own_values(moves, outcome) - moves
             pulling[:, rows] = (margins < _RECEDING) & (np.abs(point.detail[:, rows]) > _SATURATED * self.unit)
             return (np.count_nonzero(margins < _SETTLED),)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.rowwise import RowLikelihood
-from skcbs._models.link import Link, LogitFamily, Terms
+from skcbs._models.link import Link, LogitFamily, Terms, own_values
 from skcbs._numerics.blocks import sum_blocks
 
 _NEVER = 1e-150  # stands for a rate of 0, so that a row that could not have had another class drops out smoothly
@@ -46,7 +46,7 @@ class Tilt(NamedTuple):
     def observed(self, outcome: np.ndarray, multipliers: np.ndarray, second: bool) -> Terms:
         """The terms of log(P_y / D)."""
         own = outcome == np.arange(len(self.ratio))[:, None]
-        log_p = np.take_along_axis(self.terms.log_p, outcome[None], axis=0)[0] - np.log(self.total)
+        log_p = own_values(self.terms.log_p, outcome) - np.log(self.total)
         information = None
         if second:
             tilted = multipliers * self.ratio

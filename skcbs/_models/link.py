@@ -62,6 +62,11 @@ class LogitFamily(Link):
         return self.offsets(np.log(shares))
 
 
+def own_values(by_class: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """Each row's entry for its own class, from an array of shape (n_classes, m)."""
+    return by_class.ravel().take(outcome.astype(np.intp) * len(outcome) + np.arange(len(outcome)))
+
+
 def against_sign(outcome: np.ndarray) -> np.ndarray:
     """-1.0 for class 1, and 1.0 for class 0."""
     sign = outcome * -2.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skcbs._models.link import LogitFamily, Terms, against_sign
+from skcbs._models.link import LogitFamily, Terms, against_sign, own_values
 
 _LARGEST_EXPONENT = 700.0
 
@@ -44,7 +44,7 @@ class Softmax(LogitFamily):
     def observed(self, index: np.ndarray, outcome: np.ndarray, second: bool) -> Terms:
         chosen = outcome == np.arange(len(index), dtype=outcome.dtype)[:, None]
         lowered = index - index.max(axis=0)
-        own = lowered.ravel().take(outcome.astype(np.intp) * index.shape[1] + np.arange(index.shape[1]))
+        own = own_values(lowered, outcome)
         proba = np.exp(lowered, out=lowered)
         score = proba * ~chosen
         others = score.sum(axis=0)

@@ -14,22 +14,35 @@ class Probit(Link):
     name = "probit"
 
     def observed(self, index: np.ndarray, outcome: np.ndarray, second: bool) -> Terms:
-        sign = -against_sign(outcome)
-        z = index[0] * sign
-        size = np.minimum(np.abs(z), _TAIL)
-        tail = special.ndtr(-size)
-        likely = z > 0
-        log_p = np.where(likely, np.log1p(-tail), np.log(tail))
-        mills = np.exp(-0.5 * size * size - log_p) * (2 * np.pi) ** -0.5
-        gap = mills + z
-        far = np.flatnonzero(z < -_TAIL)
-        if len(far):
-            # Laplace's continued fraction gives the Mills ratio's excess over |z| with no cancellation.
-            depth, excess = -z[far], 0.0
-            for term in range(8, 0, -1):
-                excess = term / (depth + excess)
-            log_p[far], mills[far], gap[far] = special.log_ndtr(z[far]), depth + excess, excess
-        return Terms(log_p, (sign * mills)[None], (mills * gap)[None, None] if second else None)
+        return _terms(index[0], -against_sign(outcome), *_tail_and_density(index[0]), second)
+
+    def every_class(self, index: np.ndarray, second: bool = False) -> Terms:
+        # The classes share the normal tail, which is most of the cost.
+        log_p, score, information = _terms(index, np.array([[-1.0], [1.0]]), *_tail_and_density(index), second)
+        return Terms(log_p, score.swapaxes(0, 1), None if information is None else np.moveaxis(information, 2, 0))
 
     def index_of(self, shares: np.ndarray) -> np.ndarray:
         return special.ndtri(shares[1:]) if shares[1] < 0.5 else -special.ndtri(shares[:1])
+
+
+def _tail_and_density(index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    size = np.minimum(np.abs(index), _TAIL)
+    return special.ndtr(-size), np.exp(-0.5 * size * size) * (2 * np.pi) ** -0.5
+
+
+def _terms(index: np.ndarray, sign: np.ndarray, tail: np.ndarray, density: np.ndarray, second: bool) -> Terms:
+    """Of log Φ(sign * index)."""
+    z = index * sign
+    likely = z > 0
+    # Arithmetic on the mask is exact here, and several times faster than np.where.
+    log_p = likely * np.log1p(-tail) + ~likely * np.log(tail)
+    mills = density / np.abs(likely - tail)
+    gap = mills + z
+    far = z < -_TAIL
+    if far.any():
+        # Laplace's continued fraction gives the Mills ratio's excess over |z| with no cancellation.
+        depth, excess = -z[far], 0.0
+        for term in range(8, 0, -1):
+            excess = term / (depth + excess)
+        log_p[far], mills[far], gap[far] = special.log_ndtr(z[far]), depth + excess, excess
+    return Terms(log_p, (sign * mills)[None], (mills * gap)[None, None] if second else None)
