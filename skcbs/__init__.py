@@ -19,6 +19,7 @@ from skcbs._pipeline import Pipeline, make_pipeline
 from skcbs._results.estimates import Estimates
 from skcbs._sampling.choice_based import ChoiceBasedSampler
 from skcbs._sampling.informative import InformativeSampler
+from skcbs._sampling.pairs import sample_pairs
 
 __version__ = "0.1.0"
 
@@ -42,6 +43,7 @@ __all__ = [
     "UnknownShares",
     "WESMLClassifier",
     "make_pipeline",
+    "sample_pairs",
 ]
 
 

@@ -156,6 +156,10 @@ def _factorize(values: Any) -> tuple[np.ndarray, np.ndarray, int]:
         if series.null_count():
             return np.zeros(0), np.zeros(0), series.null_count()
         if not (series.dtype.is_numeric() or series.dtype == nw.Boolean):
+            if isinstance(series.dtype, nw.Datetime):  # the levels come back from Python in microseconds
+                series = series.cast(nw.Datetime("us", series.dtype.time_zone))
+            elif series.dtype == nw.Duration:
+                series = series.cast(nw.Duration("us"))
             # Polars shares the work among threads only in a query.
             levels = series.alias("level").to_frame().lazy().unique().collect()["level"].to_list()
             recoded = series.replace_strict(levels, range(len(levels)), return_dtype=nw.Int32)

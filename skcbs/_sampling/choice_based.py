@@ -48,8 +48,8 @@ class ChoiceBasedSampler(Sampler):
     Attributes
     ----------
     design_ : design
-        How the sample was drawn, to pass to an estimator: `SamplingRates` for Bernoulli draws, `MatchedSample` for
-        fixed sizes from a ratio within cells, and else `PopulationCounts`.
+        How the sample was drawn, to pass to an estimator: `MatchedSample` for fixed sizes from a ratio within cells;
+        `SamplingRates` for random ones, and for all Bernoulli draws; and else `PopulationCounts`.
     sample_indices_ : ndarray of shape (n_drawn,) or None
         The positions of the drawn rows, in rising order. None for a lazy frame.
     strata_ : dict of ndarray of shape (n_strata,)

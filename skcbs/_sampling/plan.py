@@ -121,8 +121,12 @@ class Rule:
             # Given their number, the units kept by independent draws are a uniform draw of that size.
             return Plan(grid, wanted, rng.binomial(grid.population, rates), self._rates_design(grid, rates, matched))
         sizes = np.minimum(wanted, grid.population)
+        if self.scheme == "multinomial" and matched is not None:
+            # Thin cells need the rule's rates. Those hold only if no draw overflows its stratum.
+            sizes = _multinomial(sizes, grid.population, rng, fixed=sizes + 5 * np.sqrt(sizes) >= grid.population)
+            return Plan(grid, wanted, sizes, self._rates_design(grid, rates, matched))
         if self.scheme == "multinomial":
-            sizes, matched = _multinomial(sizes, grid.population, rng), None
+            sizes = _multinomial(sizes, grid.population, rng, fixed=sizes == grid.population)
         return Plan(grid, wanted, sizes, matched or PopulationCounts(grid.table(grid.totals), cells=self.cells))
 
     def _by_ratio(self, grid: Grid, classes: np.ndarray) -> tuple[np.ndarray, MatchedSample | None]:
@@ -175,8 +179,9 @@ class Rule:
     def _rates_design(self, grid: Grid, rates: np.ndarray, matched: MatchedSample | None) -> Design:
         never = (rates == 0) & (grid.population > 0)
         if never.any():
+            strata = listing(key for key, missed in grid.table(never).items() if missed)
             raise DesignError(
-                f"scheme='bernoulli' would never draw from {listing(k for k, v in grid.table(never).items() if v)}, "
+                f"scheme={self.scheme!r} would never draw from {strata}, "
                 "so nothing would stand for them. Give those strata a size or rate above 0; with a ratio, set "
                 "min_controls to 1 or more."
             )
@@ -186,9 +191,11 @@ class Rule:
         return MatchedRates(table, cells=self.cells, rule=matched)
 
 
-def _multinomial(sizes: np.ndarray, population: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _multinomial(
+    sizes: np.ndarray, population: np.ndarray, rng: np.random.Generator, *, fixed: np.ndarray
+) -> np.ndarray:
     """Random sizes with these means. Each stratum's first unit is certain, so chance never leaves one empty."""
     first = np.minimum(sizes, 1)
     rest = sizes - first
     drawn = first + rng.multinomial(rest.sum(), rest / max(rest.sum(), 1))
-    return np.where(sizes == population, population, np.minimum(drawn, population))
+    return np.where(fixed, sizes, np.minimum(drawn, population))

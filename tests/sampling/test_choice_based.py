@@ -71,7 +71,6 @@ def test_each_other_class_is_matched_to_the_cases():
     "rule",
     [
         {"ratio": 2},
-        {"ratio": 2, "cells": "cell"},
         {"sizes": {"x": 30, frozenset("yz"): 40}},
         {"sizes": {"a": 10, "b": 50, "unseen": 5}, "cells": "cell"},
         {"rates": dict.fromkeys(THREE, 0.01), "cells": "cell"},
@@ -115,9 +114,10 @@ def test_random_sizes_have_their_schemes_mean_and_variance(scheme, variance):
         assert sampler.design_.rates == {0: 0.1, 1: 20 / 300}
 
 
-def test_bernoulli_matching_gives_a_case_the_rate_that_it_would_have_had_as_a_control():
+@pytest.mark.parametrize("scheme", ["bernoulli", "multinomial"])
+def test_random_matching_gives_a_case_the_rate_that_it_would_have_had_as_a_control(scheme):
     X, y = population(CELLS)
-    draw, strata = resolve(ChoiceBasedSampler(3, cells="cell", scheme="bernoulli", random_state=0), X, y)
+    draw, strata = resolve(ChoiceBasedSampler(3, cells="cell", scheme=scheme, random_state=0), X, y)
     table, codes = strata.class_rates()
     in_a = (draw.X["cell"] == "a").to_numpy()
     assert_allclose(table[0, codes][in_a], np.where(draw.y[in_a], 27 / 501, 30 / 500))
