@@ -51,11 +51,15 @@ class Formula(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the levels and the state of any transforms from a data frame."""
         from formulaic import ModelSpec
+        from formulaic.errors import FormulaicError
 
         check_choice("handle_unknown", self.handle_unknown, ("error", "reference"))
         if not isinstance(self.formula, str):
             raise ValueError(f"formula must be text, such as 'age + C(stage)'; got {self.formula!r}.")
-        spec = ModelSpec.from_spec(self.formula, na_action="ignore", output="numpy")
+        try:
+            spec = ModelSpec.from_spec(self.formula, na_action="ignore", output="numpy")
+        except (FormulaicError, SyntaxError) as error:
+            raise ValueError(f"formula={self.formula!r} cannot be read: {str(error).splitlines()[0]}") from error
         if not isinstance(spec, ModelSpec):
             raise ValueError(f"formula takes a right-hand side only, with no ~ or |; got {self.formula!r}.")
         spec = self._evaluate(spec, X).model_spec

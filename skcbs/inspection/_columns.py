@@ -1,0 +1,130 @@
+"""Reading and replacing one raw column, in whatever container came in. The caller's X is never changed."""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
+from scipy import sparse
+
+from skcbs._inputs.frames import column_names, is_frame, take_rows
+from skcbs._inputs.labels import encode, plain, plain_list
+from skcbs._inputs.messages import listing
+
+
+class Column(NamedTuple):
+    """A column of X. `numbers` holds it as floats, with NaN where it is missing; None if it holds anything else."""
+
+    X: Any
+    key: Any
+    name: str
+    values: Any
+    numbers: np.ndarray | None
+
+    @classmethod
+    def of(cls, X: Any, key: Any) -> "Column":
+        X = as_table(X)
+        key = find_column(X, key)
+        if is_frame(X):
+            return cls(X, key, str(key), X[key], _frame_numbers(X[key]))
+        values = X[:, [key]].toarray()[:, 0] if sparse.issparse(X) else X[:, key]
+        numeric = values.dtype.kind in "fiub" or all(isinstance(value, Real) for value in values)
+        return cls(X, key, f"x{key}", values, values.astype(float) if numeric else None)
+
+    def levels(self) -> dict[Any, int]:
+        """The values that occur, each with a row that holds it: in the order of the declared categories, or sorted."""
+        if is_frame(self.X):
+            series = nw.from_native(self.values, series_only=True)
+            rows = np.flatnonzero(~series.is_null().to_numpy())
+        else:
+            rows = np.flatnonzero([value is not None and value == value for value in self.values])
+        levels, codes = encode(take_rows(self.values, rows), f"Column {self.name!r}")
+        found = dict(zip(plain_list(levels), rows[np.unique(codes, return_index=True)[1]].tolist(), strict=True))
+        declared = [plain(level) for level in getattr(getattr(self.values, "dtype", None), "categories", ())]
+        return {level: found[level] for level in declared if level in found} | found
+
+    def changed(self, change: Any) -> Any:
+        """X with this column set to one value, or to a function of its present values."""
+        if callable(change):
+            change = np.asarray(change(np.array(self.values) if self.numbers is None else self.numbers.copy()))
+            if change.shape != self.values.shape:
+                raise ValueError(f"The function for {self.name!r} must give a value for each row; got {change.shape}.")
+        elif np.ndim(change):
+            raise ValueError(
+                f"{self.name!r} can be set to one value, or to a function of its values such as lambda x: 1.1 * x; "
+                f"got {type(change).__name__}."
+            )
+        if self.numbers is None:
+            return self._with_levels(change)
+        if np.asarray(change).dtype.kind not in "fiub":
+            raise ValueError(f"Column {self.name!r} holds numbers, so it cannot be set to {change!r}.")
+        return self.with_numbers(np.broadcast_to(change, self.numbers.shape).astype(float))
+
+    def with_numbers(self, numbers: np.ndarray) -> Any:
+        """Booleans and integers stay so if they can, since encoders may match levels by type."""
+        dtype = np.asarray(self.values[:1]).dtype
+        with np.errstate(invalid="ignore"):
+            if dtype.kind in "iub" and ((narrow := numbers.astype(dtype)) == numbers).all():
+                return self.replaced(narrow)
+        return self.replaced(numbers)
+
+    def _with_levels(self, change: Any) -> Any:
+        """Copying from rows that hold the values keeps any library's dtype, and refuses a misspelt level."""
+        known = self.levels()
+        wanted, codes = encode(change if np.ndim(change) else [change], f"The new values of {self.name!r}")
+        strangers = [level for level in plain_list(wanted) if level not in known]
+        if strangers:
+            raise ValueError(f"Column {self.name!r} has no level {listing(strangers)}. It holds {listing(known)}.")
+        rows = np.array([known[level] for level in plain_list(wanted)])[codes]
+        return self.replaced(take_rows(self.values, np.broadcast_to(rows, self.values.shape).copy()))
+
+    def replaced(self, values: Any) -> Any:
+        """X with an array, or a series of its own library, in place of this column."""
+        X = self.X
+        if is_pandas_dataframe(X):
+            X = X.copy(deep=False)
+            X[self.key] = values if isinstance(values, np.ndarray) else values.set_axis(X.index)
+            return X
+        if is_frame(X):
+            frame = nw.from_native(X)
+            if isinstance(values, np.ndarray):
+                values = nw.new_series(self.key, values, backend=frame.implementation)
+            return frame.with_columns(nw.from_native(values, series_only=True).alias(self.key)).to_native()
+        if sparse.issparse(X):
+            return sparse.hstack([X[:, : self.key], sparse.csr_array(values[:, None]), X[:, self.key + 1 :]], "csr")
+        X = X.astype(np.result_type(X, values))
+        X[:, self.key] = values
+        return X
+
+
+def as_table(X: Any) -> Any:
+    if is_frame(X) or isinstance(X, np.ndarray):
+        return X
+    if sparse.issparse(X):
+        return X.tocsr()
+    array = np.asarray(X)
+    return array if array.dtype.kind in "fiub" else np.asarray(X, dtype=object)
+
+
+def column_keys(X: Any) -> list[Any]:
+    """A frame's names, or an array's positions."""
+    return column_names(X) if is_frame(X) else list(range(as_table(X).shape[1]))
+
+
+def find_column(X: Any, key: Any) -> Any:
+    """The key of a column; an array's columns answer to their positions, and to "x0", "x1", ..."""
+    keys = column_keys(X)
+    names = dict(zip(keys, keys, strict=True)) | ({} if is_frame(X) else {f"x{k}": k for k in keys})
+    if key not in names:
+        raise ValueError(f"X has no column {key!r}. Its columns are {listing(keys)}.")
+    return names[key]
+
+
+def _frame_numbers(values: Any) -> np.ndarray | None:
+    series = nw.from_native(values, series_only=True)
+    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+        return np.asarray(series.cast(nw.Float64).to_numpy(), dtype=float)
+    if series.dtype == nw.Object and all(isinstance(value, Real) for value in values):
+        return np.asarray(values, dtype=float)
+    return None

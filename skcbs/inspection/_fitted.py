@@ -1,0 +1,124 @@
+"""An estimator, a pipeline or a search, as a map from raw columns to a linear index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn import pipeline
+
+from skcbs._estimators.linear import LinearClassifier, State
+from skcbs._inputs.features import refuse_not_finite
+from skcbs._inputs.frames import drop_columns
+from skcbs._inputs.labels import plain, plain_list
+from skcbs._inputs.messages import listing
+from skcbs._likelihoods.problem import Solution
+from skcbs._models.index import Index
+from skcbs._numerics.blocks import sum_blocks
+from skcbs._pipeline import Pipeline
+
+# The prior's part in the variance of a separated coefficient is about 1 / (1 + |coefficient|), well above this.
+_PRIOR_PART = 0.02
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The design is read from the output of the transformers in `before`; those in `after` never see `hidden`."""
+
+    estimator: LinearClassifier
+    before: list[Any]
+    after: list[Any]
+    hidden: list[Any]
+
+    @classmethod
+    def of(cls, model: Any, argument: str = "model") -> Self:
+        before, after, hidden = [], [], []
+        model = getattr(model, "best_estimator_", model)
+        while isinstance(model, pipeline.Pipeline):
+            if isinstance(model, Pipeline):
+                after, hidden = [step for _, step in model._transformers()], model._hidden_columns()
+            else:
+                before += [step for _, step in model.steps[:-1] if not isinstance(step, str | None)]
+            model = model.steps[-1][1]
+        if not isinstance(model, LinearClassifier):
+            raise TypeError(
+                f"{argument} must be an skcbs estimator with coefficients, such as WESMLClassifier, or a pipeline that "
+                f"ends in one; got {type(model).__name__}, which has no standard errors."
+            )
+        model._check_fitted()
+        return cls(model, before, after, hidden)
+
+    @property
+    def state(self) -> State:
+        return self.estimator._state
+
+    @property
+    def solution(self) -> Solution:
+        return self.state.fit.solution
+
+    @property
+    def labels(self) -> list[Any]:
+        return plain_list(self.estimator.classes_)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether the raw columns are the features."""
+        return not (self.before or self.after)
+
+    def design_input(self, X: Any) -> Any:
+        """Raw rows as the design saw them."""
+        return _transformed(X, self.before)
+
+    def features(self, X: Any) -> Any:
+        """The estimator's input, from the design's."""
+        return _transformed(drop_columns(X, self.hidden), self.after)
+
+    def index(self, X: Any) -> Index:
+        """The index of raw rows."""
+        return self.estimator._index(self.features(self.design_input(X)))[0]
+
+    def values(self, X: Any, params: np.ndarray) -> tuple[Index, np.ndarray]:
+        """The index of raw rows, and its values, (K, n_rows), after refusing rows that are not finite."""
+        index, features = self.estimator._index(self.features(self.design_input(X)))
+        values = np.empty((index.height, index.n_rows))
+
+        def fill(rows: slice) -> tuple:
+            data = index.block(rows)
+            values[:, rows] = index.values(data, params)
+            return (index.count_invalid(data, values[:, rows]),)
+
+        with np.errstate(all="ignore"):
+            if sum_blocks(fill, index.n_rows, index.width)[0]:
+                refuse_not_finite(features)
+        return index, values
+
+    def classes(self, pos_label: Any) -> list[int]:
+        """The classes to report: the one named, the second of two, or else all."""
+        if pos_label is None:
+            return [1] if len(self.labels) == 2 else list(range(len(self.labels)))
+        if plain(pos_label) not in self.labels:
+            raise ValueError(f"pos_label={pos_label!r} is not among the classes, {listing(self.labels)}.")
+        return [self.labels.index(plain(pos_label))]
+
+    def terms(self, names: Sequence[Any], classes: list[int]) -> list[Any]:
+        """A term for each name and, within it, each class."""
+        labels = [self.labels[c] for c in classes]
+        return list(names) if len(classes) == 1 else [f"{label}:{name}" for name in names for label in labels]
+
+    def facts(self, classes: list[int]) -> dict[str, str]:
+        modelled = f"P(y = {self.labels[classes[0]]!r})" if len(classes) == 1 else "each class's probability"
+        return {"Model": f"{self.state.model.description} for {modelled}", **self.state.report.facts}
+
+    def prior_excess(self) -> np.ndarray | None:
+        """A matrix E, (P, P), such that a quantity with gradient g rests on a separated term where g'Eg > 0.
+
+        Most averages depend a little on every term, so it is the prior's part in their variance that decides.
+        """
+        bread, prior = self.solution.bread, self.solution.prior
+        return None if prior is None else bread @ prior @ bread - _PRIOR_PART * bread
+
+
+def _transformed(X: Any, steps: list[Any]) -> Any:
+    for step in steps:
+        X = step.transform(X)
+    return X

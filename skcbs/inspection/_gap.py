@@ -1,0 +1,106 @@
+"""The gap between a weighted and an efficient fit, against its covariance were the model right.
+
+Each row's influence on the gap is found for every class that the row might have had, and averaged under the model.
+The influences that were seen would not do: the rows of most influence are rare, so a sample that lacks them has both
+a large gap and a small variance, and a test of nominal size 5% can reject half the time.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skcbs._likelihoods.meat import divide, thinning_term, weighted_outer
+from skcbs._likelihoods.problem import Fit, Problem, Solution
+from skcbs._likelihoods.scores import Scores
+from skcbs._numerics.linalg import invert, is_well_conditioned
+from skcbs.inspection._effect import project
+from skcbs.inspection._study import Study
+
+_COINCIDE = 1e-7  # the variance of a gap, over that of the weighted estimate, that is only rounding
+_LEAST = 1e-30  # stands for a probability of 0, so that a row's influence can be divided by it
+
+
+def gap_statistic(weighted: Study, efficient: Study) -> tuple[float, int]:
+    """The chi-squared statistic and its degrees of freedom.
+
+    The gap is that between one Newton step of each estimator from the efficient estimate. With both taken at one
+    point, penalties and bias corrections drop out, and a gap that the model makes zero is zero in every row.
+    """
+    problem, solution = efficient.problem, efficient.fitted.solution
+    free = ~(solution.aliased | solution.separated | weighted.fitted.solution.separated)
+    if not free.any():
+        raise ValueError("Every term is separated or aliased, so there are no estimates to compare.")
+    with np.errstate(all="ignore"):
+        expanded, chance = _every_outcome(problem, solution.params)
+        first, second = (_influence(one.fitted.state.fit, expanded, solution)[:, free] for one in (weighted, efficient))
+    scale = np.linalg.cholesky(invert(Scores.from_rows(first).moments(expanded.strata.rows.frequency)[0]))
+    influence = (first - second) @ scale
+    values, vectors = np.linalg.eigh(_model_meat(influence, expanded))
+    whiten = vectors[:, values > _COINCIDE] / np.sqrt(values[values > _COINCIDE])
+    if not whiten.size:
+        return 0.0, 0
+    own = problem.strata.rows.outcome.astype(np.intp) * problem.index.n_rows + np.arange(problem.index.n_rows)
+    influence = influence @ whiten / chance[:, None]
+    gap, df = influence[own].sum(axis=0), whiten.shape[1]
+    statistic = gap @ (gap if problem.clusters is None else invert(_design_effect(influence[own], efficient)) @ gap)
+    # Rows of large influence spread the statistic wider than a chi-squared, so give it that distribution's variance.
+    shrink = np.sqrt(2 * df / (2 * df + _excess_variance(influence, chance, problem)))
+    return float(df + (statistic - df) * shrink), df
+
+
+def _excess_variance(influence: np.ndarray, chance: np.ndarray, problem: Problem) -> float:
+    """The sum of the units' fourth cumulants, which is what the statistic's variance exceeds 2 df by."""
+    frequency = 1.0 if problem.strata.rows.frequency is None else problem.strata.rows.frequency
+    chance = chance.reshape(-1, problem.index.n_rows)
+    square = np.einsum("ij,ij->i", influence, influence).reshape(chance.shape) / np.square(frequency)
+    cumulant = (chance * square**2).sum(axis=0) - 3 * (chance * square).sum(axis=0) ** 2
+    return max(float(np.sum(frequency * cumulant)), 0.0)
+
+
+def _every_outcome(problem: Problem, params: np.ndarray) -> tuple[Problem, np.ndarray]:
+    """The rows once for each class, with frequencies split by the chance of that class given that they were drawn."""
+    index, link, strata, _ = problem
+    rows, n_classes = strata.rows, len(strata.group)
+    table, codes = strata.class_rates()
+    rates = np.broadcast_to(table if codes is None else table[:, codes], (n_classes, index.n_rows))
+    chance = rates * link.proba(index.values(index.block(slice(0, index.n_rows)), params))
+    chance = np.maximum(chance / chance.sum(axis=0), _LEAST).ravel()
+    source = np.tile(np.arange(index.n_rows), n_classes)
+    rows = replace(
+        rows,
+        outcome=np.arange(n_classes).repeat(index.n_rows),
+        cells=rows.cells and rows.cells._replace(codes=rows.cells.codes[source]),
+        frequency=chance if rows.frequency is None else chance * rows.frequency[source],
+    )
+    strata = replace(strata, rows=rows, stratum=rows.strata_codes(strata.group), row_rate=rates[:, source])
+    return Problem(index.take(source), link, strata), chance
+
+
+def _influence(fit: Fit, problem: Problem, at: Solution) -> np.ndarray:
+    likelihood = fit.likelihood(problem)
+    point = likelihood.evaluate(at.params, True)
+    return project(likelihood.scores(point), invert(point.hessian, ~at.aliased))
+
+
+def _model_meat(influence: np.ndarray, expanded: Problem) -> np.ndarray:
+    """The expected sum of squares, less what the design removes by fixing the strata's sizes."""
+    strata, scores = expanded.strata, Scores.from_rows(influence)
+    outer = scores.moments(strata.rows.frequency)[0]
+    if strata.population is None:
+        return outer
+    totals = scores.sums(strata.stratum, strata.drawn.size)
+    # Sizes as the model expects them keep the difference positive.
+    expected = np.bincount(strata.stratum, strata.rows.frequency, strata.drawn.size)
+    fixed = (strata.fixedness * strata.drawn).ravel() * divide(1, expected)
+    return outer - weighted_outer(totals, fixed) - thinning_term(totals, strata)
+
+
+def _design_effect(seen: np.ndarray, study: Study) -> np.ndarray:
+    """The factor, (df, df), by which clustering multiplies the covariance of the influences that were seen."""
+    alone = replace(study, problem=study.problem._replace(clusters=None)).meat(seen)
+    clustered = study.meat(seen)
+    if not (is_well_conditioned(clustered) and is_well_conditioned(alone)):
+        raise ValueError(f"There are too few clusters to test {len(alone)} gaps at once. Test a smaller model.")
+    values, vectors = np.linalg.eigh(alone)
+    root = vectors / np.sqrt(values) @ vectors.T
+    return root @ clustered @ root

@@ -1,0 +1,198 @@
+"""Chi-squared tests: of several terms, and of the model's specification."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from skcbs._estimators.wesml import WESMLClassifier
+from skcbs._inputs.messages import listing
+from skcbs._likelihoods.problem import Problem
+from skcbs._numerics.linalg import invert, is_well_conditioned
+from skcbs._results.estimates import normal_quantile
+from skcbs._results.table import Shown, Table, number, p_text
+from skcbs.inspection._fitted import Fitted
+from skcbs.inspection._gap import gap_statistic
+from skcbs.inspection._study import Study
+
+
+@dataclass(frozen=True, repr=False)
+class TestResult(Shown):
+    """A chi-squared test.
+
+    Attributes
+    ----------
+    statistic : float
+    df : int
+    p_value : float
+    verdict : str
+        What the result means, in words.
+    title : str
+    facts : dict
+    """
+
+    __test__ = False  # pytest would collect it from any test module that imports it
+
+    statistic: float
+    df: int
+    p_value: float
+    verdict: str
+    title: str
+    facts: Mapping[str, str]
+
+    def _table(self) -> Table:
+        result = {"Chi-squared": f"{number(self.statistic)} on {self.df} df", "p-value": p_text(self.p_value)}
+        return Table(self.title, {**self.facts, **result}, [], [], [self.verdict])
+
+
+def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
+    """Test that several coefficients are all zero.
+
+    Parameters
+    ----------
+    model : estimator or pipeline
+        Fitted.
+    terms : str or list of str
+        Names in ``param_names_``. A name without its class or its brackets stands for all of them: ``"C(stage)"`` is
+        ``"C(stage)[T.2]"``, ``"C(stage)[T.3]"``, and so on. Aliased terms among them are not counted.
+    level : float, default=0.95
+        The verdict rejects where the p-value is under ``1 - level``.
+
+    Returns
+    -------
+    TestResult
+
+    Examples
+    --------
+    >>> from skcbs import PopulationShares, PriorCorrectedLogit, inspection
+    >>> exposed = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40
+    >>> model = PriorCorrectedLogit(PopulationShares(0.01)).fit(exposed, [1] * 50 + [0] * 50)
+    >>> round(inspection.wald_test(model, "x0").statistic, 1)
+    15.4
+    """
+    normal_quantile(level)
+    fitted = Fitted.of(model)
+    report, names = fitted.state.report, np.array(fitted.state.model.terms, dtype=object)
+    if report.covariance is None:
+        raise ValueError("The model was fitted with cov_type=None, so it has no covariance to test with. Refit it.")
+    asked = _find_terms(fitted, [terms] if isinstance(terms, str) else list(terms))
+    chosen = asked & (report.remarks != "aliased")
+    lacking = (chosen & (report.remarks != "")) if chosen.any() else asked
+    if lacking.any():
+        raise ValueError(
+            f"The terms {listing(names[lacking])} are {report.remarks[lacking][0]}, and have no standard error. Leave "
+            "them out; for separated terms, pool rare levels or use bias_correction='firth'."
+        )
+    estimate, covariance = report.params[chosen], report.covariance[np.ix_(chosen, chosen)]
+    if not is_well_conditioned(covariance, 1e12):
+        raise ValueError(
+            f"The covariance of these {len(estimate)} terms is singular: there are too few clusters, or the design "
+            "fixes a combination of them. Test fewer terms."
+        )
+    statistic = float(estimate @ invert(covariance) @ estimate)
+    p_value = float(special.chdtrc(len(estimate), statistic))
+    verdict = f"At the {100 * (1 - level):g}% level, " + (
+        "these terms are not all zero." if p_value < 1 - level else "the data are consistent with all being zero."
+    )
+    facts = {"Terms": listing(names[chosen]), "Standard errors": report.facts["Standard errors"]}
+    return TestResult(statistic, len(estimate), p_value, verdict, "Wald test", facts)
+
+
+def _find_terms(fitted: Fitted, wanted: list[str]) -> np.ndarray:
+    model = fitted.state.model
+    classes = "" if model.base is None else "|".join(re.escape(f"{label}:") for label in fitted.estimator.classes_)
+    spellings = [{term, re.sub(f"^({classes})", "", term)} for term in model.terms]
+    spellings = [names | {re.sub(r"\[[^][]*\]", "", name) for name in names} for names in spellings]
+    strangers = [name for name in wanted if not any(name in names for names in spellings)]
+    if strangers or not wanted:
+        raise ValueError(f"terms must be among {listing(model.terms, 20)}; got {strangers!r}.")
+    return np.array([not names.isdisjoint(wanted) for names in spellings])
+
+
+def specification_test(
+    weighted: Any,
+    efficient: Any,
+    X: Any,
+    y: Any,
+    *,
+    level: float = 0.95,
+    sample_weight: Any = None,
+    cells: Any = None,
+    cluster: Any = None,
+) -> TestResult:
+    """Test whether the weighted and the efficient estimates differ by more than chance (Hausman 1978).
+
+    If the model is right, both estimate the same coefficients, and the efficient fit is the more precise. If it is
+    wrong, only the weighted fit estimates the population's best fit. The covariance of the gap comes from each row's
+    influence on it, so the statistic is never negative.
+
+    Parameters
+    ----------
+    weighted : WESMLClassifier, or a pipeline that ends in one
+    efficient : PriorCorrectedLogit or CosslettLogit, or a pipeline that ends in one
+        Both fitted to the same rows, with the same design, model, features and clusters.
+    X, y, sample_weight, cells, cluster
+        As they were given to ``fit``.
+    level : float, default=0.95
+        The verdict rejects where the p-value is under ``1 - level``.
+
+    Returns
+    -------
+    TestResult
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skcbs import ChoiceBasedSampler, PriorCorrectedLogit, WESMLClassifier, inspection
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(50_000, 1))
+    >>> y = rng.logistic(size=50_000) < -5 + X[:, 0] + 0.5 * X[:, 0] ** 2
+    >>> sampler = ChoiceBasedSampler(ratio=3, random_state=0)
+    >>> weighted, efficient = WESMLClassifier(sampler).fit(X, y), PriorCorrectedLogit(sampler).fit(X, y)
+    >>> inspection.specification_test(weighted, efficient, X, y).p_value < 0.001
+    True
+    """
+    normal_quantile(level)
+    fits = Fitted.of(weighted, "weighted"), Fitted.of(efficient, "efficient")
+    names = [type(fitted.estimator).__name__ for fitted in fits]
+    if [isinstance(fitted.estimator, WESMLClassifier) for fitted in fits] != [True, False]:
+        raise TypeError(f"weighted must be a WESMLClassifier, and efficient another estimator; got {listing(names)}.")
+    studies = [Study.of(fitted, X, y, sample_weight, cells, cluster) for fitted in fits]
+    _check_comparable(*studies)
+    statistic, df = gap_statistic(*studies)
+    p_value = float(special.chdtrc(df, statistic)) if df else 1.0
+    if not df:
+        verdict = "The two estimators coincide for this model and design, so there is nothing to test. Use either."
+    elif p_value < 1 - level:
+        verdict = (
+            f"The fits differ by more than chance, so the model is wrong. Trust {names[0]}, or add the missing terms."
+        )
+    else:
+        verdict = f"The fits differ by no more than chance. Use {names[1]}, which is the more precise."
+    facts = {"Fits": " against ".join(names), "Design": fits[0].state.report.facts["Design"]}
+    return TestResult(statistic, df, p_value, verdict, "Specification test", facts)
+
+
+def _check_comparable(weighted: Study, efficient: Study) -> None:
+    first, second = weighted.problem, efficient.problem
+    models = weighted.fitted.state.model, efficient.fitted.state.model
+    if not (first.index.n_rows == second.index.n_rows and np.array_equal(weighted.drawn, efficient.drawn)):  # type: ignore[arg-type]
+        raise ValueError("The two models were fitted to different rows. Give their samplers one integer random_state.")
+    same = {
+        "models": models[0].description == models[1].description and models[0].terms == models[1].terms,
+        "designs": first.strata.known == second.strata.known
+        and np.allclose(first.strata.weights(), second.strata.weights(), atol=0),
+        "clusters": (first.clusters and first.clusters.describe()) == (second.clusters and second.clusters.describe()),
+    }
+    if all(same.values()):
+        same["features"] = np.allclose(*(_values(one, efficient.fitted.solution.params) for one in (first, second)))
+    if not all(same.values()):
+        differing = " and ".join(name for name, equal in same.items() if not equal)
+        raise ValueError(f"The two fits have different {differing}, and may differ only in the estimator.")
+
+
+def _values(problem: Problem, params: np.ndarray) -> np.ndarray:
+    return problem.index.values(problem.index.block(slice(0, problem.index.n_rows)), params)

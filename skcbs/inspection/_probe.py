@@ -1,0 +1,108 @@
+"""How a model takes each raw column: not at all, smoothly, or in steps. Transformers are asked by trying."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skcbs._inputs.frames import is_frame, take_rows
+from skcbs._inputs.messages import listing
+from skcbs._models.discrete_choice import ChoiceModel
+from skcbs._models.index import Index
+from skcbs.inspection._columns import Column
+from skcbs.inspection._study import Study
+
+MOST_LEVELS = 100
+_STEP = 1e-5  # of a column's standard deviation
+_LEAST_STEP = 1e-8  # of that step; any less would be lost in rounding
+_JUMP = 3e-4  # of the index's range; a smooth index moves about as little as the column
+
+
+class Nudge(NamedTuple):
+    """The index with a column a little lower and a little higher, and one over the distance between the two."""
+
+    down: Index
+    up: Index
+    per_unit: np.ndarray
+
+
+class Probe:
+    """Watches the index at made-up parameters, so that a coefficient near zero cannot hide a column."""
+
+    def __init__(self, study: Study) -> None:
+        self.fitted, self.X = study.fitted, study.X
+        solution = self.fitted.solution
+        self.rng = np.random.default_rng(0)
+        size = np.where(solution.aliased, 1.0, np.sqrt(solution.bread.diagonal()))
+        self.params = size * self.rng.uniform(1, 2, len(size))
+        self.index, self.values = self.fitted.values(self.X, self.params)
+        model = self.fitted.state.model
+        positions = (model.available or []) if isinstance(model, ChoiceModel) else []
+        self.availability = [(self.fitted.state.columns or [])[k] for k in positions if k >= 0]
+
+    def is_used(self, column: Column) -> bool:
+        """Whether the column is a feature, or else whether shuffling it moves the index."""
+        state = self.fitted.state
+        if self.fitted.is_bare:
+            return not is_frame(self.X) or state.columns is None or column.key in state.columns
+        if column.key in self.availability:
+            return True
+        shuffled = take_rows(column.values, self.rng.permutation(self.index.n_rows))
+        try:
+            with np.errstate(all="ignore"):
+                return self._moved(column.replaced(shuffled))[1] > 0
+        except ValueError:  # the shuffle made rows that the transformers cannot take, so they read the column
+            return True
+
+    def nudge(self, column: Column) -> Nudge | None:
+        """None unless the model follows the column smoothly. Rows at an end of its range move only inwards."""
+        numbers = column.numbers
+        if numbers is None or np.isnan(numbers).all():
+            return None
+        low, high = np.nanmin(numbers), np.nanmax(numbers)
+        step = _STEP * np.nanstd(numbers)
+        if low > 0:  # a logarithm bends fast near zero
+            step = np.clip(10 * _STEP * numbers, _LEAST_STEP * step, step)
+        ends = np.maximum(numbers - step, low), np.minimum(numbers + step, high)
+        try:
+            (down, fall), (up, rise) = (self._moved(column.with_numbers(end)) for end in ends)
+        except ValueError:  # an encoder met a level that it does not know
+            return None
+        reach = np.ptp(self.values[np.isfinite(self.values)])
+        if not 0 < max(fall, rise) <= _JUMP * reach:
+            return None
+        width = ends[1] - ends[0]
+        return Nudge(down, up, np.divide(1, width, out=np.zeros_like(width), where=width > 0))
+
+    def check_change(self, column: Column, change: Any) -> None:
+        """Refuse a change that the model would pass over in silence."""
+        if not self.is_used(column):
+            raise ValueError(unused(column))
+        if self.fitted.is_bare or column.numbers is None or callable(change) or column.key in self.availability:
+            return
+        # An encoder that ignores unknown levels gives every number between two levels the features of no level.
+        levels = np.unique(column.numbers)
+        if np.ndim(change) or not isinstance(change, int | float | np.number) or change in levels:
+            return
+        if len(levels) <= MOST_LEVELS and self._ignores_strangers(column, levels):
+            raise ValueError(
+                f"The model takes {column.name!r} as categories, and {change!r} is none of them: {listing(levels)}."
+            )
+
+    def _ignores_strangers(self, column: Column, levels: np.ndarray) -> bool:
+        first, last = levels[0] + (levels[1] - levels[0]) * _STEP, levels[-1] - (levels[-1] - levels[-2]) * _STEP
+        near_first, near_last, at_first, at_last = (
+            self.fitted.values(column.changed(value), self.params)[1] for value in (first, last, levels[0], levels[-1])
+        )
+        return np.array_equal(near_first, near_last) and not np.array_equal(at_first, at_last)
+
+    def _moved(self, X: Any) -> tuple[Index, float]:
+        index, values = self.fitted.values(X, self.params)
+        finite = np.isfinite(self.values)
+        return index, float(np.abs(values[finite] - self.values[finite]).max())
+
+
+def unused(column: Column) -> str:
+    return (
+        f"The model makes no feature of the column {column.name!r}, or the column never varies, so it has no effect "
+        "to report. Cells and clusters are not features."
+    )
