@@ -46,7 +46,9 @@ risks = {
     "Uncorrected": tuned.estimator_.estimator_.predict_proba(X_test)[:, 1],
 }
 earned = gain(y_test, tuned.predict(X_test))
-print(f"Fitted to {len(y_sample):,} of {len(y_train):,} flights. Of the held-out flights, {y_test.mean():.2%} are late.")
+print(
+    f"Fitted to {len(y_sample):,} of {len(y_train):,} flights. Of the held-out flights, {y_test.mean():.2%} are late."
+)
 for name, risk in risks.items():
     print(f"{name} mean risk: {risk.mean():.2%}")
 print(f"Flagging risks over {tuned.best_threshold_:.1%} saves {earned:.0f} on 1,000 flights.")

@@ -22,9 +22,10 @@ _FUNCTIONS = {
     **dict.fromkeys(["log_loss", "neg_log_loss"], "log_loss"),
     **dict.fromkeys(["brier", "brier_score", "brier_score_loss", "neg_brier_score"], "brier_score_loss"),
     **dict.fromkeys(["d2", "d2_log_loss", "d2_log_loss_score"], "d2_log_loss_score"),
+    "d2_brier_score": "d2_brier_score",
     **{name: f"{name}_score" for name in ("roc_auc", "average_precision", "precision", "recall", "f1", "jaccard")},
 }
-_WEIGHTED_ENDINGS = ("accuracy", "corrcoef", "brier_score", "_macro", "_micro", "_ovr", "_weighted")
+_WEIGHTED_ENDINGS = ("accuracy", "corrcoef", "_macro", "_micro", "_ovr", "_weighted")
 _SCORER = type(metrics.get_scorer("accuracy"))
 
 
@@ -45,7 +46,7 @@ class Metric:
 def read_metric(metric: Any, arguments: dict[str, Any]) -> Any:
     """A `Metric`, or a scorer of scikit-learn's that is ready as it is."""
     if isinstance(metric, str):
-        metric = getattr(metrics, _FUNCTIONS[metric]) if metric in _FUNCTIONS else _named_scorer(metric)
+        metric = getattr(metrics, _FUNCTIONS.get(metric, ""), None) or _named_scorer(metric)
     if isinstance(metric, _SCORER):
         if arguments:
             raise ValueError(f"{metric!r} is a finished scorer, and cannot take {listing(arguments)}. Pass a function.")
@@ -67,7 +68,7 @@ def read_metric(metric: Any, arguments: dict[str, Any]) -> Any:
 def _named_scorer(name: str) -> Any:
     names = [each for each in metrics.get_scorer_names() if each.endswith(_WEIGHTED_ENDINGS) and "ovo" not in each]
     if name not in names:
-        choices = sorted({*names, *_FUNCTIONS, "conditional_log_loss"})
+        choices = sorted({*names, *_FUNCTIONS, "conditional_log_loss"} - {name})
         raise ValueError(
             f"metric={name!r} is not a classification metric that takes weights. The nearest names are "
             f"{listing(get_close_matches(name, choices, 5, 0))}. A function with a sample_weight argument also works."

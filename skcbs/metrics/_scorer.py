@@ -13,7 +13,12 @@ from skcbs._designs.rows import Rows
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.inner import last_step
 from skcbs._estimators.scoring import stopping_searches
+from skcbs._inputs.frames import take_rows
+from skcbs._inputs.messages import check_number
 from skcbs._models.logit import Softmax
+from skcbs._pipeline import _follow_rows
+from skcbs._sampling.base import split_outcome
+from skcbs._sampling.select import draw_rows
 from skcbs.exceptions import DesignError
 from skcbs.metrics._catalogue import Metric, read_metric
 from skcbs.metrics._weights import event_position, scored_design, scored_rows
@@ -21,7 +26,9 @@ from skcbs.metrics._weights import event_position, scored_design, scored_rows
 _CONDITIONAL = ("conditional_log_loss", "neg_conditional_log_loss")
 
 
-def population_scorer(metric: Any, design: Any, **arguments: Any) -> "PopulationScorer":
+def population_scorer(
+    metric: Any, design: Any, *, max_ratio: float | None = None, **arguments: Any
+) -> "PopulationScorer":
     """A scorer that gives the population's figure from the rows of a sample.
 
     It serves as ``scoring=`` in ``cross_validate``, ``GridSearchCV`` and ``TunedThresholdClassifierCV``, around any
@@ -37,6 +44,9 @@ def population_scorer(metric: Any, design: Any, **arguments: Any) -> "Population
     design : design or sampler
         How the scored rows were drawn; `RandomSample` for population data. A sampler that has drawn stands for its
         ``design_``, and any other for population data.
+    max_ratio : float, optional
+        Predict for every case but at most this many rows of each other class a case, and weight those up. On large
+        folds that saves most of a search's time, for a little noise. Every candidate is scored on the same rows.
     **arguments
         As in ``make_scorer``: ``response_method``, ``greater_is_better``, and the metric's own, such as ``pos_label``.
         For scikit-learn's metrics the first two are known, and ``pos_label`` defaults to 1 or True where those are the
@@ -57,7 +67,9 @@ def population_scorer(metric: Any, design: Any, **arguments: Any) -> "Population
     >>> round(population_scorer("precision", PopulationShares(0.01))(test, positive, ill), 4)
     0.0833
     """
-    return PopulationScorer(metric, scored_design(design), arguments)
+    if max_ratio is not None:
+        check_number("max_ratio", max_ratio)
+    return PopulationScorer(metric, scored_design(design), max_ratio, arguments)
 
 
 class PopulationScorer:
@@ -67,11 +79,11 @@ class PopulationScorer:
     takes no other kind. So this is called as a plain scorer, and in all else stands in for one from ``make_scorer``.
     """
 
-    def __init__(self, metric: Any, design: Design, arguments: dict[str, Any]) -> None:
-        self.metric, self.design = metric, design
+    def __init__(self, metric: Any, design: Design, max_ratio: float | None, arguments: dict[str, Any]) -> None:
+        self.metric, self.design, self.max_ratio = metric, design, max_ratio
         if metric not in _CONDITIONAL:
             self._metric = read_metric(metric, arguments)
-        elif arguments or not isinstance(design, MatchedSample):
+        elif arguments or max_ratio or not isinstance(design, MatchedSample):
             raise DesignError(f"{metric!r} takes a MatchedSample and no more; got {design!r}. Use 'log_loss'.")
         event = {"pos_label": arguments["pos_label"]} if "pos_label" in arguments else {}
         self._stand_in = make_scorer(self._score_labels, **event)
@@ -80,6 +92,7 @@ class PopulationScorer:
     def __call__(
         self, estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, cells: Any = None, **params: Any
     ) -> float:
+        X, y = split_outcome(X, y)
         rows = scored_rows(self.design, X, y, sample_weight, cells, getattr(estimator, "classes_", None))
         if self.metric in _CONDITIONAL:
             return _conditional_log_likelihood(self.design, rows, estimator.predict_proba(X))
@@ -120,7 +133,11 @@ class PopulationScorer:
         weights, scorer = self.design._scoring_weights(rows, fitted), self._metric
         if isinstance(scorer, Metric):
             scorer = scorer.scorer(rows.classes[event_position(rows, weights)] if len(rows.classes) == 2 else None)
-        return float(scorer(estimator, X, rows.classes.take(rows.outcome), sample_weight=weights, **params))
+        outcome = rows.outcome
+        if self.max_ratio is not None and rows.frequency is None:  # Rows of counts are too unequal to draw from.
+            kept, weights = _thinned(outcome, weights, self.max_ratio)
+            X, outcome, params = take_rows(X, kept), outcome[kept], _follow_rows(params, X, kept)
+        return float(scorer(estimator, X, rows.classes.take(outcome), sample_weight=weights, **params))
 
 
 class _Echo(ClassifierMixin, BaseEstimator):
@@ -131,6 +148,15 @@ class _Echo(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         return X
+
+
+def _thinned(outcome: np.ndarray, weights: np.ndarray, ratio: float) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of a fixed draw of the rows, and weights that keep each class's total."""
+    counts = np.bincount(outcome)
+    sizes = np.minimum(counts, int(np.ceil(max(ratio, 1) * counts.min())))
+    kept = draw_rows(outcome, counts, sizes, np.random.default_rng(0))
+    factor = np.bincount(outcome, weights) / np.bincount(outcome[kept], weights[kept])
+    return kept, weights[kept] * factor.take(outcome[kept])
 
 
 def _class_mix(estimator: Any, design: Design) -> ClassMix | None:

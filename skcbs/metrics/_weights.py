@@ -51,7 +51,7 @@ def population_weights(design: Any, X: Any, y: Any, *, sample_weight: Any = None
 def scored_design(design: Any) -> Design:
     """The design of the scored rows. A sampler is given population data, and so is its scorer."""
     if isinstance(design, Sampler):
-        return getattr(design, "design_", RandomSample())
+        return vars(design).get("design_", RandomSample())
     if not isinstance(design, Design):
         raise DesignError(
             f"design must say how the scored rows were drawn, such as PopulationShares(0.01) or sampler.design_, or "

@@ -33,6 +33,8 @@ class Pilot:
     ----------
     fitted : Fitted
     index : Index
+    data
+        All of the index's rows, as one block.
     strata : Strata
     cell : ndarray of shape (n_rows,)
     classes : Terms
@@ -45,7 +47,8 @@ class Pilot:
     """
 
     fitted: Fitted
-    index: Index  # type: ignore[assignment]
+    index: Index
+    data: Any
     strata: Strata
     cell: np.ndarray
     classes: Terms
@@ -66,14 +69,15 @@ class Pilot:
         scale = strata.class_counts[case] / population[:, case].sum() if strata.known == "shares" else 1.0
         population = scale * population[: strata.n_cells]
         cell = np.zeros(index.n_rows, dtype=np.intp) if rows.cells is None else rows.cells.codes.astype(np.intp)
+        data = index.block(slice(0, index.n_rows))
         with np.errstate(all="ignore"):
-            classes = problem.link.every_class(index.values(index.block(slice(None)), fitted.solution.params), True)
+            classes = problem.link.every_class(index.values(data, fitted.solution.params), True)
         # A class that a row cannot have, such as an unavailable alternative, adds nothing.
         classes = classes._replace(score=np.where(np.isfinite(classes.log_p)[:, None], classes.score, 0))
         proba = np.exp(classes.log_p)
         rates = _rates(strata.drawn[: strata.n_cells], population)[cell].T
         units = proba / (proba * rates).sum(axis=0) * (1 if rows.frequency is None else rows.frequency)
-        return cls(fitted, index, strata, cell, classes, units, population, case)
+        return cls(fitted, index, data, strata, cell, classes, units, population, case)
 
     @property
     def terms(self) -> list[str]:
@@ -97,15 +101,11 @@ class Pilot:
         """The grid of standard deviations of a unit's influence, with each term's square times its `importance`."""
         lever = self.index.basis @ self._weighted_bread
         metric, score = weighted_outer(lever, importance), self.classes.score
-        squares = np.einsum("jkm,klm,jlm->jm", score, self.index.variance(self._data, metric), score)
+        squares = np.einsum("jkm,klm,jlm->jm", score, self.index.variance(self.data, metric), score)
         totals = self._totals
         spread = self._by_stratum(self._stratum_units * squares) * self.population
         spread -= np.einsum("tjp,tjp->tj", totals @ metric, totals)
         return divide(np.sqrt(np.maximum(spread, 0)), self.population)
-
-    @cached_property
-    def _data(self) -> Any:
-        return self.index.block(slice(None))
 
     @cached_property
     def _stratum_units(self) -> np.ndarray:
@@ -118,10 +118,11 @@ class Pilot:
 
     @cached_property
     def _weighted_bread(self) -> np.ndarray:
+        assert self.classes.information is not None
         information = np.einsum("jm,jklm->klm", self._stratum_units, self.classes.information)
         # The penalty was set against weights that give the cases a mean of 1.
         unit = self.population[:, self.case].sum() / self.strata.class_counts[self.case]
-        return self._bread(self.index.gram(self._data, information), unit)
+        return self._bread(self.index.gram(self.data, information), unit)
 
     def _weighted_meat(self, sizes: np.ndarray) -> np.ndarray:
         weights = divide(self.population, sizes)[self.cell].T
@@ -147,12 +148,12 @@ class Pilot:
         return invert(information + penalty, ~solution.aliased)
 
     def _squares(self, units: np.ndarray, score: np.ndarray) -> np.ndarray:
-        return self.index.gram(self._data, np.einsum("jm,jkm,jlm->klm", units, score, score))
+        return self.index.gram(self.data, np.einsum("jm,jkm,jlm->klm", units, score, score))
 
     def _sums(self, units: np.ndarray, score: np.ndarray) -> np.ndarray:
         """The scores summed in each stratum, (n_cells, n_classes, P)."""
         parts = units[:, None] * score
-        return np.stack([self.index.pull_groups(self._data, each, self.cell, self.strata.n_cells) for each in parts], 1)
+        return np.stack([self.index.pull_groups(self.data, each, self.cell, self.strata.n_cells) for each in parts], 1)
 
     def _by_stratum(self, values: np.ndarray) -> np.ndarray:
         return np.array([np.bincount(self.cell, each) for each in values]).T

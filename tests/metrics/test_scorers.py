@@ -122,6 +122,20 @@ def test_a_search_on_a_sample_gives_population_figures_and_picks_the_corrected_m
         assert -search.best_score_ == pytest.approx(truth, rel=0.02)
 
 
+def test_max_ratio_predicts_for_few_rows_and_scores_about_the_same(population, held):
+    X, y = population[0][["x", "z"]], population[1]
+    lengths, model = [], PriorCorrectedLogit(held[2]).fit(*held[:2])
+
+    def loss(y_true, y_prob, sample_weight):
+        lengths.append(len(y_true))
+        return metrics.log_loss(y_true, y_prob, sample_weight=sample_weight)
+
+    scorer = population_scorer(loss, RandomSample(), max_ratio=10, response_method="predict_proba")
+    assert scorer(model, X, y) == scorer(model, X, y)
+    assert scorer(model, X, y) == pytest.approx(metrics.log_loss(y, model.predict_proba(X)), rel=0.01)
+    assert lengths[0] == 11 * y.sum()
+
+
 def test_scorers_survive_copies_and_other_processes(matched):
     X, y, design = matched
     scorer, model = population_scorer("log_loss", design), PriorCorrectedLogit(design)
@@ -282,7 +296,7 @@ def test_the_calibration_curve_is_that_of_the_repeated_rows():
     risk = rng.random(300)
     y = (rng.random(300) < risk).astype(int)
     repeats, design = np.where(y, 1, 8), skcbs.SamplingRates({0: 1 / 8, 1: 1})
-    expected = calibration.calibration_curve(y.repeat(repeats), risk.repeat(repeats), n_bins=5)
+    expected = calibration.calibration_curve(y.repeat(repeats), risk.repeat(repeats), n_bins=5, strategy="uniform")
     np.testing.assert_allclose(calibration_curve(y, risk, design, n_bins=5, strategy="uniform"), expected)
     with pytest.raises(ValueError, match="outside"):
         calibration_curve(y, risk - 1, design)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special
+from scipy import sparse, special
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 
@@ -61,6 +61,26 @@ def test_three_classes_known_by_their_shares(case_control, kind):
     slopes = [not term.endswith("intercept") for term in curve.terms]
     found = kind(design).fit(X[large], y[large]).summary().std_error
     np.testing.assert_allclose(curve.std_error[0, slopes], found[slopes], rtol=0.08)
+
+
+@pytest.mark.parametrize("kind", [WESMLClassifier, PriorCorrectedLogit])
+def test_discrete_choice_with_unavailable_alternatives(kind):
+    rng = np.random.default_rng(0)
+    cost, open_b = rng.normal(size=(60_000, 3)), rng.random(60_000) < 0.7
+    utility = [0, -1, -4] - 0.5 * cost + rng.gumbel(size=cost.shape)
+    utility[~open_b, 1] = -np.inf
+    X = pd.DataFrame(cost, columns=["cost_a", "cost_b", "cost_c"]).assign(open_b=open_b)
+    y = np.array(list("abc"))[utility.argmax(axis=1)]
+    model = skcbs.DiscreteChoice({"cost": "cost_{}"}, available={"b": "open_b"})
+    pilot, later = (kind(ChoiceBasedSampler(ratio, random_state=0), model=model).fit(X, y) for ratio in (1, 4))
+    np.testing.assert_allclose(ratio_curve(pilot, X, y, [4]).std_error[0], later.summary().std_error, rtol=0.08)
+
+
+def test_sparse_features_give_the_same_plan(case_control):
+    X, y = case_control()
+    pilot = WESMLClassifier(skcbs.PopulationShares(0.01))
+    dense, thin = (ratio_curve(pilot.fit(held, y), held, y) for held in (X, sparse.csr_array(X)))
+    np.testing.assert_allclose(thin.std_error, dense.std_error, rtol=1e-5)
 
 
 def test_a_pipeline_is_a_pilot_and_unplannable_pilots_are_refused(population):
