@@ -4,7 +4,7 @@ import datetime
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import narwhals as nw
 import numpy as np
@@ -107,7 +107,7 @@ def _lopsided(values: Any) -> np.ndarray | None:
 
     One comparison a row is far cheaper than hashing or sorting it, and a rare event leaves little else to do.
     """
-    if not (isinstance(values, np.ndarray) or is_into_series(values)) or len(values) < _LONG:
+    if not (type(values) is np.ndarray or is_into_series(values)) or len(values) < _LONG:
         return None
     probed = np.linspace(0, len(values) - 1, 101).astype(np.intp)
     _, codes, missing = _factorize(take_rows(values, probed))
@@ -120,7 +120,7 @@ def _lopsided(values: Any) -> np.ndarray | None:
             array = np.asarray(values)
             other = array != array[common : common + 1]
         else:
-            series = nw.from_native(values, series_only=True)
+            series: nw.Series = nw.from_native(cast(Any, values), series_only=True)
             other = np.asarray((series != series[common]).fill_null(True), dtype=bool)
     except TypeError:  # pandas.NA among objects is neither equal nor unequal
         return None
@@ -150,7 +150,7 @@ def _factorize(values: Any) -> tuple[np.ndarray, np.ndarray, int]:
     if is_pandas_series(values) or hasattr(values, "factorize"):
         if not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"):
             codes, levels = get_pandas().factorize(values)
-            return np.asarray(levels), codes, np.count_nonzero(codes < 0)
+            return np.asarray(levels), codes, int(np.count_nonzero(codes < 0))
     elif is_into_series(values):
         series = nw.from_native(values, series_only=True)
         if series.null_count():
@@ -169,7 +169,7 @@ def _factorize(values: Any) -> tuple[np.ndarray, np.ndarray, int]:
         return *_factorize_integers(array), 0
     levels, codes = _factorize_any(array)
     absent = np.array([_is_missing(v) for v in levels], dtype=bool) if levels.dtype == object else levels != levels
-    return levels, codes, np.count_nonzero(absent[codes]) if absent.any() else 0
+    return levels, codes, int(np.count_nonzero(absent[codes])) if absent.any() else 0
 
 
 def _is_missing(value: Any) -> bool:

@@ -10,7 +10,19 @@ from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
 from skcbs._designs.strata import Strata
 from skcbs._designs.tables import Table, align_table, read_table
+from skcbs._designs.totals import PopulationCounts
 from skcbs._inputs.labels import Codes, count_codes
+
+
+class CountsWithRates(PopulationCounts):
+    """`PopulationCounts` for a sample that also has columns of rates, which must not become features."""
+
+    def __init__(self, counts: Any, *, rate_columns: list[Any]) -> None:
+        super().__init__(counts)
+        self.rate_columns = rate_columns
+
+    def _rate_names(self) -> list[Any]:
+        return self.rate_columns
 
 
 class MatchedRates(SamplingRates):

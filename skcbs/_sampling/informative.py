@@ -5,12 +5,14 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
+from skcbs._designs.base import Design
 from skcbs._designs.matched import case_position
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import read_rows
 from skcbs._inputs.frames import column_names, is_frame, take_rows
 from skcbs._inputs.messages import check_number
 from skcbs._sampling.base import Draw, Sampler, generator, rows_with_units, split_outcome, whole_units
+from skcbs._sampling.designs import CountsWithRates
 from skcbs._sampling.engines import is_lazy
 from skcbs._sampling.pilot import pilot_risks
 from skcbs._sampling.plan import Grid
@@ -29,6 +31,7 @@ class InformativeSampler(Sampler):
     With strong predictors most controls say nothing, so the same number of rows lands far nearer to the fit to the
     whole population than a uniform draw does. Each control is kept independently, at a rate proportional to
     ``0.9 * risk / mean risk + 0.1`` and at most 1 (Fithian and Hastie 2014; Wang, Zhang and Wang 2021).
+    Where the pilot finds little, a uniform draw of fixed size does better, and is made instead.
 
     Parameters
     ----------
@@ -42,7 +45,7 @@ class InformativeSampler(Sampler):
 
     Attributes
     ----------
-    design_ : SamplingRates
+    design_ : SamplingRates, or PopulationCounts after a uniform draw
         Names the column ``"sampling_rate"``; beyond two classes, ``"sampling_rate_<label>"`` for each other class.
     sample_indices_ : ndarray of shape (n_drawn,)
     strata_ : dict of ndarray of shape (n_classes,)
@@ -106,19 +109,25 @@ class InformativeSampler(Sampler):
         grid = Grid.by_class(rows, units)
         case = case_position(rows.classes, grid.totals, None)
         names = _rate_names(grid.labels, case, X)
-        wanted = np.where(np.arange(len(grid.labels)) == case, 1, self.ratio) * grid.population[case]
+        wanted = np.maximum(np.floor(self.ratio * grid.population[case] + 0.5), 1).astype(np.int64)
+        wanted = np.where(np.arange(len(grid.labels)) == case, grid.population, wanted)
 
         appeal = self._appeal(X, rows.classes, grid, units, case, rng)
-        factors = np.array([_factor(appeal, rows.outcome == j, units, size) for j, size in enumerate(wanted)])
-        chosen, taken = _keep(factors.take(rows.outcome) * appeal, units, rng)
+        design: Design
+        if _worth_varying(appeal, units, X):
+            factors = np.array([_factor(appeal, rows.outcome == j, units, size) for j, size in enumerate(wanted)])
+            chosen, taken = _keep(factors.take(rows.outcome) * appeal, units, rng)
+            rates = {name: np.minimum(factors[j] * appeal[chosen], 1.0) for j, name in names.items()}
+            design = SamplingRates({label: names.get(j, 1.0) for j, label in enumerate(grid.labels)})
+        else:
+            chosen, taken = _keep_evenly(grid, units, np.minimum(wanted, grid.population), rng)
+            rates = {name: np.full(len(chosen), grid.rates(wanted)[j]) for j, name in names.items()}
+            design = CountsWithRates(grid.table(grid.totals), rate_columns=list(rates))
 
-        rates = {name: np.minimum(factors[j] * appeal[chosen], 1.0) for j, name in names.items()}
         indices = chosen if kept is None else kept[chosen]
         frequency = take_rows(rows.frequency, chosen) if taken is None else taken.astype(float)
         draw = Draw(take_rows(X, chosen), take_rows(y, indices), indices, None, frequency, rates)
-        design = SamplingRates({label: names.get(j, 1.0) for j, label in enumerate(grid.labels)})
-        strata = grid.report(wanted.round().astype(np.int64), tally(rows.outcome[chosen], len(wanted), taken))
-        return self._record(draw, design, strata)
+        return self._record(draw, design, grid.report(wanted, tally(rows.outcome[chosen], len(wanted), taken)))
 
     def _check(self, X: Any, cells: Any) -> None:
         check_number("ratio", self.ratio)
@@ -135,15 +144,13 @@ class InformativeSampler(Sampler):
     def _appeal(
         self, X: Any, classes: np.ndarray, grid: Grid, units: np.ndarray | None, case: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """Each row's rate as a control, up to a factor and before the cap."""
+        """Each row's rate as a control, up to a factor and before the cap. The mean is 1."""
         population, outcome = grid.population, grid.stratum
         n_cases = min(population[case], _PILOT_CASES)
         sizes = np.minimum(population, _PILOT_RATIO * n_cases)
         sizes[case] = n_cases
-        if units is None:
-            train = draw_rows(outcome, population, sizes, rng)
-        else:
-            train = np.arange(len(units)).repeat(draw_units(outcome, units, sizes, rng))
+        train, taken = _keep_evenly(grid, units, sizes, rng)
+        train = train if taken is None else train.repeat(taken)
         offset = np.log(population[case] / (population.sum() - population[case]) * (sizes.sum() - n_cases) / n_cases)
         labels = None if self.pilot is None else classes[outcome]
         risk = pilot_risks(self.pilot, X, labels, grid.labels[case], train, outcome[train] == case, offset, rng)
@@ -162,6 +169,26 @@ def _rate_names(labels: list[Any], case: int, X: Any) -> dict[int, str]:
                 "drew it; if not, rename the column."
             )
     return names
+
+
+def _worth_varying(appeal: np.ndarray, units: np.ndarray | None, X: Any) -> bool:
+    """Uneven rates cut each coefficient's sampling variance by about their own variance, as a share.
+
+    They also make the sample's size random, which adds about one coefficient's worth to the intercept's.
+    """
+    variance = (appeal @ appeal / len(appeal) if units is None else np.average(appeal**2, weights=units)) - 1
+    n_columns = np.prod(np.shape(take_rows(X, np.array([0]))))
+    return bool(variance * (n_columns + 3) > 2)
+
+
+def _keep_evenly(
+    grid: Grid, units: np.ndarray | None, sizes: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, Any]:
+    """As `_keep`, for a uniform draw of fixed sizes."""
+    if units is None:
+        return draw_rows(grid.stratum, grid.population, sizes, rng), None
+    taken = draw_units(grid.stratum, units, sizes, rng)
+    return np.flatnonzero(taken), taken[taken > 0]
 
 
 def _factor(appeal: np.ndarray, members: np.ndarray, units: np.ndarray | None, size: float) -> float:

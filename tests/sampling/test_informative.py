@@ -46,11 +46,13 @@ def test_the_rates_are_the_true_chances_and_give_the_ratio():
     assert (stats.ttest_1samp(totals, [[3 * y.sum(), np.sum(y == 0)]]).pvalue > 0.001).all()
 
 
-def test_a_pilot_that_memorises_the_cases_does_not_raise_their_rates():
-    X, y = population(slope=0)
-    indices, rate = rates(X, y, pilot=DecisionTreeClassifier(random_state=0))
-    # Controls were drawn at these rates, so their harmonic mean estimates the population's mean.
-    assert rate[y[indices] == 1].mean() == pytest.approx(stats.hmean(rate[y[indices] == 0]), rel=0.03)
+def test_a_pilot_that_memorises_the_cases_does_not_bias_the_offsets():
+    X, y = population(60_000)
+    full = PriorCorrectedLogit(design=RandomSample()).fit(X, y)
+    sampler = InformativeSampler(3, pilot=DecisionTreeClassifier(random_state=0), random_state=0)
+    model = PriorCorrectedLogit(design=sampler).fit(X, y)
+    assert type(model.design_) is skcbs.SamplingRates
+    assert (np.abs(model.params_ - full.params_) < 2 * full.summary().std_error).all()
 
 
 def test_the_default_pilot_ignores_scale_and_container():
@@ -129,6 +131,16 @@ def test_counts_are_drawn_as_units():
     pipe.fit(table[["level"]], table["y"], sample_weight=table["n"])
     assert pipe[0].strata_["drawn"] == pytest.approx([5000, 1000], rel=0.05)
     assert_allclose(pipe.predict_proba(table.loc[[0, 2], ["level"]])[:, 1], [1 / 9001, 9 / 509], rtol=0.12)
+
+
+def test_with_nothing_to_find_the_draw_is_uniform_and_of_fixed_size():
+    X, y = population(slope=0)
+    sampler = InformativeSampler(3, random_state=0)
+    Xs, ys = sampler.fit_resample(pd.DataFrame(X, columns=list("abc")), y)
+    assert np.bincount(ys).tolist() == [3 * y.sum(), y.sum()]
+    assert_allclose(Xs["sampling_rate"], 3 * y.sum() / np.sum(y == 0))
+    counted = WESMLClassifier(design=skcbs.PopulationCounts(pd.Series(y).value_counts())).fit(Xs[list("abc")], ys)
+    assert_allclose(WESMLClassifier(design=sampler.design_).fit(Xs, ys).covariance_, counted.covariance_)
 
 
 def test_too_few_cases_for_a_pilot_give_uniform_rates():

@@ -1,0 +1,201 @@
+"""Time draws from large populations beside their peers.
+
+python benchmarks/large_populations.py labels        10M rows in memory, against imbalanced-learn
+python benchmarks/large_populations.py cells         10M rows in 10,000 cells, against a pandas group-by draw
+python benchmarks/large_populations.py parquet 1e8   Polars and DuckDB on Parquet files, against their own scan
+python benchmarks/large_populations.py pairs         10^12 pairs and more
+
+Peak memory is that of a fresh process, imports included, as Linux reports it.
+"""
+
+import argparse
+import multiprocessing
+import re
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import skcbs
+
+ROWS = 10_000_000
+FEATURES = [f"x{k}" for k in range(5)]
+
+
+def best_time(work, repeats):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def line(*values):
+    print("| " + " | ".join(map(str, values)) + " |", flush=True)
+
+
+def header(*names):
+    line(*names)
+    line(*["---"] * len(names))
+
+
+def in_fresh_process(function, *arguments):
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_megabytes():
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
+
+
+def population(rng):
+    return rng.standard_normal((ROWS, len(FEATURES))), (rng.random(ROWS) < 0.001).astype(np.int64)
+
+
+def labels(_):
+    import pandas as pd
+    import polars as pl
+    from imblearn.under_sampling import RandomUnderSampler
+
+    X, events = population(np.random.default_rng(0))
+    ours, peer = skcbs.ChoiceBasedSampler(5), RandomUnderSampler(sampling_strategy=0.2)
+    header("Input", "Labels", "skcbs (ms)", "imbalanced-learn (ms)", "Ratio")
+    for kind, y in [("integers", events), ("strings", np.array(["control", "case"])[events])]:
+        # imbalanced-learn is at its fastest on arrays, so every container is held against that time.
+        theirs = best_time(lambda y=y: peer.fit_resample(X, y), 2)
+        for name, frame, series in [
+            ("numpy", np.asarray, np.asarray),
+            ("pandas", pd.DataFrame, pd.Series),
+            ("polars", pl.DataFrame, pl.Series),
+        ]:
+            data = frame(X), series(y)
+            seconds = best_time(lambda data=data: ours.fit_resample(*data), 7)
+            line(name, kind, f"{1e3 * seconds:.0f}", f"{1e3 * theirs:,.0f}", f"{theirs / seconds:.0f}x")
+
+
+def group_by_draw(frame, y, rng):
+    """The matched draw as one writes it in pandas: rank the controls of each cell at random."""
+    wanted = (5 * y.groupby(frame["cell"]).transform("sum")).clip(lower=2)
+    controls = frame.loc[y == 0, ["cell"]].sample(frac=1, random_state=rng)
+    rank = controls.groupby("cell").cumcount().reindex(frame.index, fill_value=-1)
+    return frame[rank < wanted], y[rank < wanted]
+
+
+def group_by_sample(frame, y, rng):
+    """The quickest draw in pandas, though its sizes ignore the cases: the same share of each cell's controls."""
+    return frame[y == 1], frame[y == 0].groupby("cell").sample(frac=0.005, random_state=rng)
+
+
+def cells(_):
+    import pandas as pd
+    import polars as pl
+
+    rng = np.random.default_rng(0)
+    X, y = population(rng)
+    cell = np.array([f"cell{k}" for k in range(10_000)])[rng.integers(10_000, size=ROWS)]
+    frame, series = pd.DataFrame(X, columns=FEATURES).assign(cell=cell), pd.Series(y)
+    peers = [best_time(lambda draw=draw: draw(frame, series, rng), 2) for draw in [group_by_draw, group_by_sample]]
+    named, unnamed = skcbs.ChoiceBasedSampler(5, cells="cell"), skcbs.ChoiceBasedSampler(5)
+    polars, categorical = pl.from_pandas(frame), frame.astype({"cell": "category"})
+    header("Input", "skcbs (ms)", f"Matched in pandas ({peers[0]:.1f} s)", f"`groupby().sample` ({peers[1]:.1f} s)")
+    for name, work in [
+        ("numpy", lambda: unnamed.fit_resample(X, y, cells=cell)),
+        ("pandas", lambda: named.fit_resample(frame, series)),
+        ("pandas, categorical", lambda: named.fit_resample(categorical, series)),
+        ("polars", lambda: named.fit_resample(polars, y)),
+    ]:
+        seconds = best_time(work, 4)
+        line(name, f"{1e3 * seconds:.0f}", *(f"{peer / seconds:.1f}x" for peer in peers))
+
+
+def write_files(folder, rows):
+    import polars as pl
+
+    rng, size = np.random.default_rng(0), 2_000_000
+    for start in range(0, rows, size):
+        X = rng.standard_normal((len(FEATURES), size))
+        y = rng.random(size) < 1 / (1 + np.exp(7.5 - X[0] + 0.5 * X[1]))
+        other = {"id": np.arange(start, start + size), "cell": rng.integers(100, size=size), "y": y.astype(np.int8)}
+        pl.DataFrame(dict(zip(FEATURES, X, strict=True)) | other).write_parquet(folder / f"{start}.parquet")
+
+
+def time_engine(engine, files, rule):
+    columns = [*FEATURES, "y", *rule.values()]
+    if engine == "Polars":
+        import polars as pl
+
+        frame = pl.scan_parquet(files).select(columns)
+        scan = lambda: frame.sum().collect(engine="streaming")  # noqa: E731
+    else:
+        import duckdb
+
+        frame = duckdb.read_parquet(files).select(*columns)
+        scan = lambda: frame.aggregate(", ".join(f"sum({name})" for name in columns)).fetchall()  # noqa: E731
+    model = skcbs.WESMLClassifier(design=skcbs.ChoiceBasedSampler(5, **rule, random_state=0))
+    seconds = best_time(lambda: model.fit(frame, "y"), 2)
+    memory = peak_megabytes()
+    np.testing.assert_allclose(model.coef_[0, :2], [1, -0.5], atol=0.06)
+    return seconds, best_time(scan, 2), memory
+
+
+def parquet(options):
+    rows = int(options.rows)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(options.folder or scratch)
+        folder.mkdir(exist_ok=True)
+        if not any(folder.iterdir()):
+            write_files(folder, rows)
+        header("Rows", "Engine", "Sampler", "Sample and fit (s)", "Scan (s)", "Ratio", "Peak memory (MB)")
+        for engine in options.engines:
+            for rule in [{"id_column": "id"}, {"id_column": "id", "cells": "cell"}, {}]:
+                seconds, scan, memory = in_fresh_process(time_engine, engine, str(folder / "*.parquet"), rule)
+                given = ", ".join(f"`{name}`" for name in rule) or "neither"
+                line(
+                    f"{rows // 10**6}M",
+                    engine,
+                    given,
+                    f"{seconds:.2f}",
+                    f"{scan:.2f}",
+                    f"{seconds / scan:.1f}x",
+                    memory,
+                )
+
+
+def time_pairs(n_units, n_classes, n_links):
+    import polars as pl
+
+    rng = np.random.default_rng(0)
+    units = pl.DataFrame({"id": rng.permutation(n_units), "group": rng.integers(n_classes, size=n_units)})
+    source, target = rng.integers(n_units, size=(2, n_links))
+    links = pl.DataFrame({"source": source, "target": target}).filter(source != target).unique()
+    start = time.perf_counter()
+    _, y, _ = skcbs.sample_pairs(units, None, links, id_column="id", cells="group", random_state=0)
+    return len(y), time.perf_counter() - start, peak_megabytes()
+
+
+def pairs(_):
+    header("Units", "Pairs", "Cells", "Links", "Rows drawn", "Time (s)", "Peak memory (MB)")
+    for units, classes, links in [
+        (10**5, 30, 170_000),
+        (10**6, 30, 170_000),
+        (10**6, 1000, 100_000),
+        (10**6, 10**5, 100_000),
+        (10**6, 30, 1_700_000),
+        (10**7, 30, 170_000),
+    ]:
+        rows, seconds, memory = in_fresh_process(time_pairs, units, classes, links)
+        line(f"{units:,}", f"{units**2:.0e}", f"{classes**2:,}", f"{links:,}", f"{rows:,}", f"{seconds:.2f}", memory)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in [labels, cells, parquet, pairs]}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("rows", type=float, nargs="?", default=ROWS, help="rows in the Parquet files")
+    parser.add_argument("--folder", help="where to keep the Parquet files between runs")
+    parser.add_argument("--engines", nargs="+", default=["Polars", "DuckDB"], choices=["Polars", "DuckDB"])
+    options = parser.parse_args()
+    parts[options.part](options)
