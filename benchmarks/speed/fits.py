@@ -8,6 +8,7 @@ import pandas as pd
 import peers
 import polars as pl
 from harness import ACCURACY, Peer, error, fastest_accurate, header, report, timed
+from sklearn.linear_model import LogisticRegression
 
 import skcbs
 
@@ -61,6 +62,18 @@ def wide():
     X, y = data.one_hot(200_000)
     race("WESML, sparse one-hot 200,000 x 250", WESML(SHARES), X, y, peers.logistic(X, y, data.design_weights(y)), 2)
     race("Prior, sparse one-hot 200,000 x 250", PRIOR(SHARES), X, y, peers.logistic(X, y), 2)
+    X, y, prevalence = data.flights_one_hot()
+    design = skcbs.PopulationShares(prevalence)
+    size, weights = (
+        f"{X.shape[0]:,} x {X.shape[1]}",
+        data.design_weights(y, (1 - prevalence, prevalence)) * (y.mean() / prevalence),
+    )
+    # With aliased and separated levels there is no common maximum, so both sides use their usual penalty or prior.
+    peer = timed(
+        "newton-cholesky, C=1", partial(LogisticRegression(solver="newton-cholesky", tol=1e-8).fit, X, y, weights)
+    )
+    race(f"WESML, real one-hot with separated levels, {size}", WESML(design), X, y, peer, 2)
+    race(f"WESML, the same with alpha=1, {size}", WESML(design, alpha=1), X, y, peer, 2)
 
 
 def containers():

@@ -1,6 +1,7 @@
 """Terms that the data do not determine: aliased ones, which repeat others, and ones that separate the classes."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -51,6 +52,32 @@ def find_aliased(
     return aliased, np.where(aliased, 0.0, moved)
 
 
+def separate_alone(likelihood: RowLikelihood, residual: np.ndarray, aliased: np.ndarray) -> np.ndarray:
+    """The terms that every row pulls the same way, such as a level seen in one class.
+
+    This is the usual separation, and a pass finds it, where `SeparationWatch` needs most of a fit. The rows that such
+    terms fit perfectly say nothing of the others, so the search repeats without them.
+    """
+    index = likelihood.index
+    pulls = np.sign(residual, out=np.empty(residual.shape, dtype=np.int8), casting="unsafe")
+    found, direction = np.zeros_like(aliased), np.zeros(index.size)
+
+    def part(rows: slice) -> tuple:
+        data, own = index.block(rows), pulls[:, rows]
+        if found.any():
+            own *= ~(_margins(likelihood, data, direction, rows) > 0)
+            if index.height > 1:
+                own *= (own < 0).any(axis=0)
+        return index.pull(data, own.astype(float)), index.pull(abs(data), np.abs(own, dtype=float))
+
+    while True:
+        net, gross = sum_blocks(part, index.n_rows, index.width)
+        new = (np.abs(net) == gross) & ~aliased & ~found
+        if not new.any():
+            return found
+        found, direction = found | new, np.sign(net) * new
+
+
 class SeparationWatch:
     """Looks at a Newton step for terms that are running off to infinity, and keeps them in `found`.
 
@@ -75,9 +102,7 @@ class SeparationWatch:
         pulling = np.empty((max(index.height, 2), index.n_rows), dtype=bool)
 
         def part(rows: slice) -> tuple:
-            moves = index.values(index.block(rows), step)
-            outcome = self.likelihood.outcome[rows]
-            margins = moves * (2.0 * outcome - 1) if index.height == 1 else own_values(moves, outcome) - moves
+            margins = _margins(self.likelihood, index.block(rows), step, rows)
             pulling[:, rows] = (margins < _RECEDING) & (np.abs(point.detail[:, rows]) > _SATURATED * self.unit)
             return (np.count_nonzero(margins < _SETTLED),)
 
@@ -109,6 +134,12 @@ def weak_prior(index: Index, separated: np.ndarray, frequency: np.ndarray | None
         square, absolute = (np.average(moment.mean(axis=0), weights=frequency) for moment in (distance**2, distance))
         strength[position] = (square / absolute) ** 2
     return strength
+
+
+def _margins(likelihood: RowLikelihood, data: Any, direction: np.ndarray, rows: slice) -> np.ndarray:
+    """How far a move in this direction favours each row's own class over each rival, (K, m)."""
+    moves, outcome = likelihood.index.values(data, direction), likelihood.outcome[rows]
+    return moves * (2.0 * outcome - 1) if len(moves) == 1 else own_values(moves, outcome) - moves
 
 
 def _by_class(mask: np.ndarray) -> np.ndarray:

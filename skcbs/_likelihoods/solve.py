@@ -3,12 +3,12 @@
 import numpy as np
 
 from skcbs._inputs.labels import count_codes
-from skcbs._likelihoods.degeneracy import SeparationWatch, find_aliased, weak_prior
+from skcbs._likelihoods.degeneracy import SeparationWatch, find_aliased, separate_alone, weak_prior
 from skcbs._likelihoods.problem import Options, Problem, Solution, add_penalties, ridge
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._numerics.linalg import is_well_conditioned
 from skcbs._numerics.matrix import spread_positions
-from skcbs._numerics.newton import Point, Stop, finite, maximize, penalized
+from skcbs._numerics.newton import Point, Stop, finite, maximize, penalize, penalized
 
 _THINNING = 8
 _LEAST_PILOT_ROWS = 600
@@ -31,7 +31,13 @@ def _solve(
         return _solve_with_care(likelihood, likelihood.start(), penalty, stop, frequency)
     stop = stop._replace(trust_last_step=True)
     if pilot.aliased.any() or pilot.separated.any() or not pilot.converged:
-        return _solve_with_care(likelihood, pilot.params, penalty, stop, frequency)
+        # A level that lacks a class in the subsample seldom lacks it in all the rows.
+        start = (
+            likelihood.start()
+            if pilot.separated[likelihood.index.is_constant].any()
+            else pilot.params * ~pilot.separated
+        )
+        return _solve_with_care(likelihood, start, penalty, stop, frequency)
     # If some of the rows determine every parameter, so do all: there is no aliasing or separation to look for.
     optimum = maximize(penalized(likelihood.evaluate, penalty), pilot.params, stop, inverse=pilot.bread)
     solution = Solution(
@@ -52,24 +58,25 @@ def _solve_with_care(
 ) -> tuple[Solution, Point]:
     """Fix aliased terms at zero; then, for as long as terms separate the classes, give them a prior and refit."""
     index = likelihood.index
-    point: Point | None = finite(penalized(likelihood.evaluate, penalty)(start, True))
+    first = finite(likelihood.evaluate(start, True))
     aliased = separated = np.zeros(index.size, dtype=bool)
-    assert point is not None and point.hessian is not None
+    point = penalize(first, start, penalty)
+    assert point.hessian is not None
     if not is_well_conditioned(point.hessian):
         aliased, start = find_aliased(likelihood, point, start, penalty, frequency)
-        point = point if penalty is None else None
-    prior, n_iter = None, 0
+    if penalty is None:
+        separated = separate_alone(likelihood, first.detail, aliased)
+    n_iter = 0
     while True:
+        prior = ridge(index, weak_prior(index, separated, frequency))
         held = add_penalties(penalty, prior)
+        objective, point = penalized(likelihood.evaluate, held), penalize(first, start, held)
         watch = SeparationWatch(likelihood, aliased, separated, stop.unit, enabled=penalty is None)
-        optimum = maximize(
-            penalized(likelihood.evaluate, held), start, stop, free=~aliased, point=point, diverging=watch
-        )
+        optimum = maximize(objective, start, stop, free=~aliased, point=point, diverging=watch)
         n_iter += optimum.n_iter
         if not (watch.found.any() or watch(optimum.step, optimum.point, final=True)):
             break
         separated = separated | watch.found
-        prior, point = ridge(index, weak_prior(index, separated, frequency)), None
     solution = Solution(optimum.params, optimum.inverse, penalty, prior, aliased, separated, n_iter, optimum.converged)
     return solution, optimum.point
 

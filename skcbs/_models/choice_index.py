@@ -18,6 +18,9 @@ class ChoiceBlock(NamedTuple):
     available: np.ndarray | None
     chooser: Block
 
+    def __abs__(self) -> "ChoiceBlock":
+        return ChoiceBlock(abs(self.attributes), self.available, abs(self.chooser))
+
 
 @dataclass(frozen=True)
 class ChoiceIndex:

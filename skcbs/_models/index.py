@@ -99,7 +99,7 @@ class LinearIndex:
 
     @property
     def is_constant(self) -> np.ndarray:
-        return np.tile(np.arange(self.stride) < self.intercept, len(self.active))
+        return np.arange(self.size) % max(self.stride, 1) < self.intercept
 
     @property
     def basis(self) -> np.ndarray:

@@ -123,17 +123,18 @@ def finite(point: Point) -> Point:
     return point
 
 
-def penalized(objective: Objective, penalty: np.ndarray | None) -> Objective:
-    """The objective less ``params @ penalty @ params / 2``."""
+def penalize(point: Point, params: np.ndarray, penalty: np.ndarray | None) -> Point:
+    """The point less ``params @ penalty @ params / 2``."""
     if penalty is None:
-        return objective
+        return point
+    value, gradient, hessian, detail = point
+    pull = np.dot(penalty, params)
+    return Point(value - pull @ params / 2, gradient - pull, None if hessian is None else hessian + penalty, detail)
 
-    def evaluate(params: np.ndarray, second: bool) -> Point:
-        value, gradient, hessian, detail = objective(params, second)
-        pull = np.dot(penalty, params)
-        return Point(value - pull @ params / 2, gradient - pull, None if hessian is None else hessian + penalty, detail)
 
-    return evaluate
+def penalized(objective: Objective, penalty: np.ndarray | None) -> Objective:
+    """The objective under `penalize`."""
+    return lambda params, second: penalize(objective(params, second), params, penalty)
 
 
 def _is_finite(point: Point) -> bool:

@@ -87,6 +87,17 @@ def test_complete_separation_gives_a_finite_fit_that_classifies(estimator, case_
     assert (fit.predict(X) == y).mean() > 0.95
 
 
+@pytest.mark.parametrize("n_rows", [400, 20_000])
+def test_terms_that_rest_on_the_rows_of_a_separated_one_are_named_too(estimator, case_control, n_rows):
+    X, y = case_control(n_rows, 1)
+    cases, controls = np.flatnonzero(y), np.flatnonzero(y == 0)
+    levels = [np.isin(np.arange(n_rows), rows) for rows in (cases[:9], [cases[0], *controls[:5]])]
+    with pytest.warns(SeparationWarning):
+        assert undetermined(estimator(DESIGN).fit(np.column_stack([X, *levels]), y)) == ["x1", "x2"]
+    with pytest.warns(SeparationWarning):
+        assert undetermined(estimator(DESIGN).fit(np.column_stack([X, y]), y)) == ["intercept", "x0", "x1"]
+
+
 def test_only_the_class_that_lacks_a_level_is_named(estimator, case_control):
     X, y = case_control(n_classes=3)
     level = (np.arange(len(y)) % 10 == 0) & (y != 2)
