@@ -121,7 +121,7 @@ def _as_pandas(X: Any, formula: str) -> Any:
         if is_pandas_dataframe(X) and series.dtype in (nw.Categorical, nw.Enum):
             values = X[name].array
         elif series.dtype == nw.Enum:
-            values = pd.Categorical(series.to_numpy(), series.dtype.categories)  # type: ignore[attr-defined]
+            values = pd.Categorical(series.to_numpy(), series.dtype.categories)
         else:
             values = series.to_numpy()
             # Narrow integers overflow in a square or a product.

@@ -33,7 +33,7 @@ class Directions:
 
     def used(self) -> np.ndarray:
         """Which features have a coefficient; those that say what is available have none."""
-        return self.jacobian.any(axis=(1, 2))
+        return np.count_nonzero(self.jacobian, axis=(1, 2)) > 0
 
     def indicators(self) -> np.ndarray:
         """Which features hold only 0 and 1."""

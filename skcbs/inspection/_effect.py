@@ -120,7 +120,7 @@ class Averager:
             if fit.covariance is not None:
                 variance = self._variance(effect, likelihood.scores(point))
                 natural = _quadratic(jacobian, solution.bread)
-                error = np.sqrt(np.where(variance > _ROUNDING**2 * natural, variance, 0.0))
+                error = np.sqrt(np.where(np.abs(variance) <= _ROUNDING**2 * natural, 0.0, variance))
             if scale == "log":
                 estimate, error = np.log(estimate), error * divide(1, estimate)
             elif scale == "logit":

@@ -78,7 +78,8 @@ def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
     report, names = fitted.state.report, np.array(fitted.state.model.terms, dtype=object)
     if report.covariance is None:
         raise ValueError("The model was fitted with cov_type=None, so it has no covariance to test with. Refit it.")
-    asked = _find_terms(fitted, [terms] if isinstance(terms, str) else list(terms))
+    terms = [terms] if isinstance(terms, str) else list(terms)
+    asked = _find_terms(fitted, terms)
     chosen = asked & (report.remarks != "aliased")
     lacking = (chosen & (report.remarks != "")) if chosen.any() else asked
     if lacking.any():
@@ -97,7 +98,7 @@ def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
     verdict = f"At the {100 * (1 - level):g}% level, " + (
         "these terms are not all zero." if p_value < 1 - level else "the data are consistent with all being zero."
     )
-    facts = {"Terms": listing(names[chosen]), "Standard errors": report.facts["Standard errors"]}
+    facts = {"Terms": listing(terms), "Standard errors": report.facts["Standard errors"]}
     return TestResult(statistic, len(estimate), p_value, verdict, "Wald test", facts)
 
 
@@ -127,7 +128,7 @@ def specification_test(
 
     If the model is right, both estimate the same coefficients, and the efficient fit is the more precise. If it is
     wrong, only the weighted fit estimates the population's best fit. The covariance of the gap comes from each row's
-    influence on it, so the statistic is never negative.
+    influence on it, averaged under the model, so the statistic is never negative.
 
     Parameters
     ----------
@@ -167,9 +168,7 @@ def specification_test(
     if not df:
         verdict = "The two estimators coincide for this model and design, so there is nothing to test. Use either."
     elif p_value < 1 - level:
-        verdict = (
-            f"The fits differ by more than chance, so the model is wrong. Trust {names[0]}, or add the missing terms."
-        )
+        verdict = f"The fits differ by more than chance, a sign of a wrong model. Trust {names[0]}, or add terms."
     else:
         verdict = f"The fits differ by no more than chance. Use {names[1]}, which is the more precise."
     facts = {"Fits": " against ".join(names), "Design": fits[0].state.report.facts["Design"]}
@@ -188,7 +187,8 @@ def _check_comparable(weighted: Study, efficient: Study) -> None:
         "clusters": (first.clusters and first.clusters.describe()) == (second.clusters and second.clusters.describe()),
     }
     if all(same.values()):
-        same["features"] = np.allclose(*(_values(one, efficient.fitted.solution.params) for one in (first, second)))
+        params = efficient.fitted.solution.params
+        same["features"] = np.allclose(_values(first, params), _values(second, params))
     if not all(same.values()):
         differing = " and ".join(name for name, equal in same.items() if not equal)
         raise ValueError(f"The two fits have different {differing}, and may differ only in the estimator.")

@@ -152,7 +152,7 @@ def _through_transformers(averager: Averager, keys: list[Any], named: bool, elas
         column = Column.of(averager.study.X, key)
         indicator = column.numbers is not None and is_indicator(column.numbers)
         nudge = None if indicator else probe.nudge(column)
-        if nudge is not None:
+        if nudge is not None and column.numbers is not None:
             _refuse_imputed(column, probe)
             factor = nudge.per_unit * np.nan_to_num(column.numbers) if elastic else nudge.per_unit
             effects[column.name] = averager.risks(nudge.up, factor).minus(averager.risks(nudge.down, factor))

@@ -15,6 +15,7 @@ from skcbs._likelihoods.scores import Scores
 from skcbs._numerics.threads import hold_blas
 from skcbs._sampling.base import Draw, Sampler, split_outcome
 from skcbs._sampling.engines import is_lazy
+from skcbs.exceptions import DesignError
 from skcbs.inspection._fitted import Fitted
 
 _SAME = 1e-3  # the gap between two fits of the same rows, in standard errors, over what tol allows
@@ -68,7 +69,9 @@ class Study:
             return cls(fitted, problem, sample.X, sample, None)
         population = estimator._read_sample(RandomSample(), given, y, sample_weight, cluster=cluster)
         kept = population.indices
-        if not np.isclose(population.strata.class_counts.sum(), sampler.strata_["population"].sum(), 1e-9):
+        # A sampler counts units, or rows if the weights have fractions.
+        sizes = population.strata.class_counts.sum(), len(population.strata.stratum)
+        if sampler.strata_["population"].sum() not in sizes:
             raise ValueError(_other_data(fitted))
         if kept is None:
             return cls(fitted, problem, X, population, sample.indices)
@@ -76,7 +79,12 @@ class Study:
 
     def weights(self) -> np.ndarray:
         """The share of the population that each of the averaged rows stands for."""
-        weights = self.averaged.strata.population_weights()
+        if self.averaged.strata.unreachable:
+            raise DesignError(
+                "Cells without cases gave no controls, so no rows stand for them in a population average. Draw with "
+                "min_controls=2, or fit to the population with a sampler as the design."
+            )
+        weights = self.averaged.strata.weights()
         return weights / weights.sum()
 
     def meat(self, influence: np.ndarray) -> np.ndarray:

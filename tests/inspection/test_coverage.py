@@ -1,0 +1,18 @@
+"""A slice of benchmarks/coverage_effects.py. The limits are three standard errors of so few runs."""
+
+import pytest
+
+from benchmarks.coverage_effects import coverage, rejections
+
+
+@pytest.mark.parametrize(("design", "estimator"), [("counts", "WESML"), ("sampler", "Offsets")])
+def test_intervals_cover_the_truth(design, estimator):
+    assert coverage(design, estimator, "logit", runs=80).min() >= 0.875
+
+
+def test_the_specification_test_keeps_its_size_under_uneven_influence():
+    assert 0.01 <= rejections("shares, 5 strong features", "Offsets", "logit", square=0.0, runs=250) <= 0.09
+
+
+def test_the_specification_test_finds_a_missing_square():
+    assert rejections("counts", "Offsets", "logit", square=0.2, runs=20) >= 0.85
