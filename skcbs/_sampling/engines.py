@@ -14,6 +14,10 @@ class Engine:
         """Run a narwhals query."""
         return frame.collect(backend="pandas")
 
+    def plain_integers(self, frame: Any, name: str) -> Any:
+        """Hold a column of integers in a type that has remainders."""
+        return frame
+
     def number_rows(self, frame: Any, name: str) -> Any:
         """Add a column of distinct integers that rise with the order of the rows."""
         raise NotImplementedError
@@ -66,6 +70,10 @@ class _DuckDB(Engine):
 
 class _Dask(Engine):
     numbers_consecutively = False
+
+    def plain_integers(self, frame: Any, name: str) -> Any:
+        dtype = frame.dtypes[name]
+        return frame.astype({name: getattr(dtype, "numpy_dtype", dtype)})
 
     def number_rows(self, frame: Any, name: str) -> Any:
         def number(part: Any, partition_info: Any = None) -> Any:

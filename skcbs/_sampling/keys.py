@@ -4,6 +4,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_series
 
 from skcbs._inputs.messages import listing
 from skcbs._sampling.select import overdraws, ranges, tally
@@ -84,6 +85,9 @@ def id_numbers(column: Any, name: Any) -> nw.Series:
     """Checked ids that are in memory, as integers. Ids of other types are replaced by their ranks."""
     ids = nw.from_native(column, series_only=True).alias("id")
     check_ids(ids, name)
+    if is_pandas_series(column) and ids.dtype != nw.String:
+        # Integers may be held as objects or categories, or by Arrow, for which pandas has no remainder.
+        ids = nw.from_native(type(column)(column.to_numpy(), name="id").infer_objects(), series_only=True)
     if is_whole(ids.dtype):
         return ids
     return (ids.cast(nw.String) if ids.dtype in (nw.Categorical, nw.Enum) else ids).rank("dense").cast(nw.Int64)

@@ -101,7 +101,8 @@ class LazyPopulation:
     def _keyed(self, seeds: list[int]) -> nw.LazyFrame:
         if self.integer_ids:
             narrow = keys.is_narrow(self.counts[_LOWEST].min(), self.counts[_HIGHEST].max())
-            keyed = keys.with_keys(self.frame, self.id_column, _KEY, seeds, narrow=narrow)
+            frame = nw.from_native(self.engine.plain_integers(self.frame.to_native(), self.id_column))
+            keyed = keys.with_keys(frame, self.id_column, _KEY, seeds, narrow=narrow)
             if self.schema[self.id_column] in (nw.Int128, nw.UInt128, nw.Decimal) and keyed.implementation.is_duckdb():
                 return keyed.with_columns(nw.col(self.id_column).cast(nw.String))  # pandas would round them
             return keyed

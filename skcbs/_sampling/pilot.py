@@ -169,5 +169,8 @@ def _level_codes(column: nw.Series, levels: list[Any]) -> np.ndarray:
     """Missing values and other levels share the last code."""
     known = column.is_in(levels).fill_null(False)
     codes = np.full(len(column), len(levels), dtype=np.int8)
-    codes[np.asarray(known, dtype=bool)] = encode(column.filter(known).to_native(), "X").codes
+    values = column.filter(known)
+    # A pandas column of objects counts as text, and may hold numbers too.
+    values = values.cast(nw.String) if column.dtype == nw.String else values
+    codes[np.asarray(known, dtype=bool)] = encode(values.to_native(), "X").codes
     return codes

@@ -186,6 +186,16 @@ def test_ids_make_the_draw_independent_of_row_order(spell, weighted):
     assert others == [first, first]
 
 
+@pytest.mark.parametrize("dtype", ["uint16", "Int64", "int64[pyarrow]", "category", object])
+def test_integer_ids_give_the_same_rows_in_any_dtype(dtype):
+    X, y = population(CELLS)
+    X["id"] *= 3
+    sampler = ChoiceBasedSampler(id_column="id", random_state=0)
+    assert_array_equal(
+        clone(sampler).fit(X.astype({"id": dtype}), y).sample_indices_, sampler.fit(X, y).sample_indices_
+    )
+
+
 def test_whole_weights_draw_units_as_repeated_rows_would():
     y, weight = np.array([0, 0, 0, 0, 1, 1, 2]), np.array([10, 30, 0, 60, 4, 6, 0])
     sampler = ChoiceBasedSampler(2, random_state=np.random.default_rng(0))

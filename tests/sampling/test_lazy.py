@@ -135,6 +135,13 @@ def test_unsigned_and_128_bit_ids_agree_between_engines():
     assert len({frozenset(zip(X["id"], map(Decimal, X["key"].to_list()), strict=True)) for X in samples}) == 1
 
 
+def test_arrow_backed_ids_in_dask():
+    frame = population()[["id", "y"]].convert_dtypes(dtype_backend="pyarrow")
+    sampler = ChoiceBasedSampler(id_column="id", random_state=0)
+    X, _ = sampler.fit_resample(pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=2), "y")
+    assert list(X["id"]) == list(sampler.fit_resample(frame, "y")[0]["id"])
+
+
 def test_categorical_cells_and_boolean_labels_in_polars():
     frame = pl.from_pandas(population()).with_columns(
         pl.col("the cell").cast(pl.Categorical), y=pl.col("y") != "control"
