@@ -6,24 +6,29 @@ import numpy as np
 
 from skcbs._designs.strata import Strata
 from skcbs._likelihoods.bias import check_correctable, firth, king_zeng
-from skcbs._likelihoods.cell_checks import cell_effects_caution, thin_cells_caution
+from skcbs._likelihoods.cell_checks import cell_effects_caution, rate_effect_caution, thin_cells_caution
+from skcbs._likelihoods.leave_one_out import Moves, find_moves, pair_term, with_quota
 from skcbs._likelihoods.meat import describe_meat, meat, thinning_term, weighted_outer
 from skcbs._likelihoods.problem import Fit, Options, Problem, Solution
 from skcbs._likelihoods.solve import solve
 from skcbs._likelihoods.tilted import CellMoments, TiltedLikelihood, conditional_likelihood
 from skcbs._likelihoods.unknown_rates import fit_unknown_rates
 from skcbs._models.link import LogitFamily
+from skcbs._numerics.linalg import nearest_semidefinite
 from skcbs._numerics.newton import Point
 
 
 def fit_conditional(problem: Problem, options: Options) -> Fit:
     check_correctable(problem, options)
+    problem = with_quota(problem)
     strata = problem.strata
     if strata.known == "nothing" and not absorbs_rates(problem):
         return fit_unknown_rates(problem, options)
     likelihood = conditional_likelihood(problem)
     checked = options.check_cells and strata.n_cells > 1
-    solution, point = solve(likelihood, problem, options, bool(options.cov_type or options.bias_correction or checked))
+    rates_checked = options.check_cells and strata.row_rate is not None
+    need_hessian = bool(options.cov_type or options.bias_correction or checked or rates_checked)
+    solution, point = solve(likelihood, problem, options, need_hessian)
     if options.bias_correction == "firth":
         solution, point = firth(likelihood, solution, problem, options)
     moments = None
@@ -31,17 +36,20 @@ def fit_conditional(problem: Problem, options: Options) -> Fit:
         moments = likelihood.cell_moments(
             solution.params, strata.rows.cells and strata.rows.cells.codes, strata.n_cells
         )
-    covariance, errors = _covariance(likelihood, solution, point, moments, problem, options)
+    moves = find_moves(likelihood, solution.params, problem) if checked or options.cov_type else None
+    covariance, errors = _covariance(likelihood, solution, point, moments, moves, problem, options)
     cautions = [thin_cells_caution(strata)]
     if checked and moments is not None:
-        cautions.append(cell_effects_caution(moments, solution, point, problem, covariance))
+        cautions.append(cell_effects_caution(moments, moves, solution, point, problem, covariance))
+    if rates_checked:
+        cautions.append(rate_effect_caution(likelihood, solution, point, problem, covariance))
     if options.bias_correction == "king-zeng":
         solution = king_zeng(likelihood, solution)
     method = "conditional (" + ("offsets" if strata.held_out_rate is None else "leave-one-out offsets") + ")"
     fit = Fit(
         solution,
         covariance,
-        conditional_likelihood,
+        offset_likelihood,
         method,
         errors,
         likelihood.shares,
@@ -50,6 +58,11 @@ def fit_conditional(problem: Problem, options: Options) -> Fit:
     if strata.known == "nothing":
         return replace(fit, method="conditional (slopes only)", shares=np.full_like(fit.shares, np.nan))
     return fit
+
+
+def offset_likelihood(problem: Problem) -> TiltedLikelihood:
+    """The likelihood that `fit_conditional` maximises."""
+    return conditional_likelihood(with_quota(problem))
 
 
 def absorbs_rates(problem: Problem) -> bool:
@@ -62,6 +75,7 @@ def _covariance(
     solution: Solution,
     point: Point,
     moments: CellMoments | None,
+    moves: Moves | None,
     problem: Problem,
     options: Options,
 ) -> tuple[np.ndarray | None, str]:
@@ -69,18 +83,21 @@ def _covariance(
     if not options.cov_type:
         return None, ""
     assert point.hessian is not None
+    pairs = 0.0 if moves is None else pair_term(moves.params)
     # Shares by cell leave so little variance that the model-based difference is mostly noise.
     if options.cov_type == "design" and problem.clusters is None and (strata.known != "shares" or strata.n_cells == 1):
         information = solution.information(point.hessian)
-        if strata.population is None:
-            return solution.sandwich(information), "inverse information"
-        cross = _intercept_cross(problem, information) if moments is None else moments.cross
-        covariance = solution.sandwich(information - _fixed_sizes_term(cross, strata))
+        middle, errors = information + pairs, "inverse information"
+        if strata.population is not None:
+            cross = _intercept_cross(problem, information) if moments is None else moments.cross
+            middle, errors = middle - _fixed_sizes_term(cross, strata), errors + ", given the sample's sizes"
+        covariance = solution.sandwich(middle)
         if (covariance.diagonal() >= -1e-9 * solution.bread.diagonal()).all():
-            return covariance, "inverse information, given the sample's sizes"
-    return solution.sandwich(meat(likelihood.scores(point), strata, problem.clusters)), describe_meat(
-        strata, problem.clusters
-    )
+            return covariance, errors
+    middle = meat(likelihood.scores(point), strata, problem.clusters)
+    if moves is not None:
+        middle = nearest_semidefinite(middle + pairs)
+    return solution.sandwich(middle), describe_meat(strata, problem.clusters)
 
 
 def _intercept_cross(problem: Problem, information: np.ndarray) -> np.ndarray:

@@ -5,26 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skcbs._likelihoods.cell_checks import thinness
-from skcbs._likelihoods.conditional import absorbs_rates, fit_conditional
+from skcbs._designs.strata import Strata
+from skcbs._likelihoods.cell_checks import THIN_MATCHED, THIN_TOTALS, thin_cells_caution, thinness
+from skcbs._likelihoods.conditional import absorbs_rates, fit_conditional, offset_likelihood
+from skcbs._likelihoods.leave_one_out import with_quota
 from skcbs._likelihoods.meat import describe_meat, divide, meat, weighted_outer
 from skcbs._likelihoods.multipliers import InnerProblem, Multipliers
-from skcbs._likelihoods.problem import Fit, Options, Problem
+from skcbs._likelihoods.problem import Fit, Options, Problem, Solution
 from skcbs._likelihoods.scores import Scores
-from skcbs._likelihoods.tilted import Tilt, conditional_likelihood
+from skcbs._likelihoods.tilted import Tilt
 from skcbs._numerics.blocks import sum_blocks
-from skcbs._numerics.newton import Point, Stop, maximize, penalized
+from skcbs._numerics.matrix import spread_positions
+from skcbs._numerics.newton import Optimum, Point, Stop, maximize, penalized
 from skcbs.exceptions import DesignError
-
-# The thinness past which a nuisance parameter a cell costs more in bias than the cells' totals gain.
-_THIN_MATCHED = 0.5
-_THIN_TOTALS = 1.25
 
 # Exact shares are fitted as counts, with this many units in the rarest stratum for each row of its cell. Unlike the
 # limit itself, that is finite at every point, so the solver can start where no masses reproduce the shares.
 _EXACT = 1e9
-_TOWARDS_EXACT = (1.0, 1e2, 1e4, 1e6)
+_TOWARDS_EXACT = (1.0, 1e2, 1e4, 1e6, _EXACT)
 _SHARES_MET = 1e-4  # the relative gap between given and fitted shares that counts as none
+
+# Far from its maximum the profile is not concave, and a Newton step can leap to where every risk is 0 or 1. So a step
+# may move the median row's index by this much at most.
+_LONGEST_MOVE = 4.0
+_PROBED_ROWS = 201
 
 
 class Detail(NamedTuple):
@@ -37,18 +41,24 @@ class Detail(NamedTuple):
 
 
 class ProfileLikelihood:
-    """The profile log likelihood. It keeps the last multipliers, as the start of the next inner problem."""
+    """The profile log likelihood. It keeps its best point so far, to start the inner problem from and to stay near."""
 
     def __init__(self, problem: Problem, inflation: float = _EXACT) -> None:
         self.problem = problem
         strata = problem.strata
         assert strata.population is not None
         population, drawn = strata.population[: strata.n_cells], strata.drawn[: strata.n_cells]
-        if strata.known == "shares":
+        if _is_exact(strata):
             population = population * (inflation * drawn.sum(axis=1) / population.min(axis=1))[:, None]
+        elif strata.known == "shares":
+            # A survey's likelihood is that of counts. One that is smaller than the sample is scaled up to hold it.
+            population = strata.census[: strata.n_cells]
+            population = population * np.maximum(divide(drawn, population).max(axis=1, keepdims=True), 1)
         cells = strata.rows.cells.codes.astype(np.intp) if strata.rows.cells and strata.n_cells > 1 else None
         self.inner = InnerProblem(cells, strata.rows.frequency, population, drawn)
-        self.guess = self.inner.start()
+        self.guess, self.best = self.inner.start(), -np.inf
+        self.probe = spread_positions(problem.index.n_rows, min(problem.index.n_rows, _PROBED_ROWS))
+        self.anchor: np.ndarray | None = None
 
     def evaluate(self, params: np.ndarray, second: bool) -> Point:
         """Always with the Hessian, which costs little beside the inner problem."""
@@ -64,8 +74,10 @@ class ProfileLikelihood:
             return ()
 
         sum_blocks(predict, index.n_rows, index.width)
+        probed = np.nan_to_num(values[:, self.probe], nan=np.inf, neginf=0.0)
+        if self.anchor is not None and not np.median(np.abs(probed - self.anchor).max(axis=0)) < _LONGEST_MOVE:
+            return Point(-np.inf, np.zeros(index.size))
         multipliers = inner.minimize(ratio, self.guess)
-        self.guess = multipliers.values
 
         def part(rows: slice) -> tuple:
             data, outcome = index.block(rows), strata.rows.outcome[rows]
@@ -87,7 +99,10 @@ class ProfileLikelihood:
         response = multipliers.inverse @ cross
         hessian += np.dot(cross.reshape(-1, index.size).T, response.reshape(-1, index.size))
         detail = Detail(residual, ratio, multipliers, response)
-        return Point(value + multipliers.objective, gradient, (hessian + hessian.T) / 2, detail)
+        value += multipliers.objective
+        if value > self.best:
+            self.guess, self.best, self.anchor = multipliers.values, value, probed
+        return Point(value, gradient, (hessian + hessian.T) / 2, detail)
 
     def scores(self, point: Point) -> Scores:
         """What each row adds to the gradient, directly and by moving its cell's multipliers and its stratum's total."""
@@ -103,8 +118,9 @@ class ProfileLikelihood:
             rows -= surprise[:, None] * detail.response[0 if inner.cells is None else inner.cells, g]
         return Scores.from_rows(rows)
 
-    def meets_shares(self, point: Point) -> bool:
-        return bool(np.abs(point.detail.multipliers.values / self.inner.cell_size).max() < _SHARES_MET)
+    def share_gap(self, point: Point) -> float:
+        """The largest relative gap between given and fitted shares, where they are fitted as huge counts."""
+        return float(np.abs(point.detail.multipliers.values / self.inner.cell_size).max())
 
 
 def fit_cosslett(problem: Problem, options: Options) -> Fit:
@@ -116,7 +132,7 @@ def fit_cosslett(problem: Problem, options: Options) -> Fit:
     fit = replace(fit, method=reason.format(fit.method))
     if np.isnan(fit.shares).any():
         return fit
-    likelihood = conditional_likelihood(problem)
+    likelihood = offset_likelihood(problem)
     if problem.strata.known == "nothing":
         likelihood = replace(likelihood, rates=(likelihood.shares / fit.shares)[:, None])
     inclusion = likelihood.inclusion(fit.solution.params)
@@ -133,7 +149,9 @@ def _why_conditional(problem: Problem) -> str | None:
         return "Cosslett's profile, which equals the {} for a logit with intercepts and one cell"
     if strata.unreachable:
         return "{} in place of Cosslett's profile, since cells without cases were not sampled"
-    if strata.n_cells > 1 and thinness(strata) > (_THIN_TOTALS if strata.planned is None else _THIN_MATCHED):
+    thin = strata.n_cells > 1 and thinness(strata) > (THIN_TOTALS if strata.planned is None else THIN_MATCHED)
+    # Offsets that rows moved by an unknown rule are more biased than the profile.
+    if thin and not thin_cells_caution(with_quota(problem).strata):
         return "{} in place of Cosslett's profile, since the cells are thin"
     return None
 
@@ -146,31 +164,14 @@ def _fit_profile(problem: Problem, options: Options) -> Fit:
             f"bias_correction={options.bias_correction!r} is not derived for Cosslett's profile likelihood, which this "
             "design and model call for. Use PriorCorrectedLogit."
         )
-    exact = strata.known == "shares"
-    if exact and not strata.population[: strata.n_cells].all():
+    if _is_exact(strata) and not strata.population[: strata.n_cells].all():
         raise DesignError(
             "shares gives a class a share of exactly 0 in some cell, which the model cannot reproduce. Give the "
             "counts that the shares came from (PopulationCounts), or use PriorCorrectedLogit."
         )
     first = fit_conditional(problem, options._replace(cov_type=options.cov_type if problem.clusters else None))
     start = first.solution
-    stop = Stop(options.tol, options.max_iter, problem.unit, trust_last_step=problem.index.n_rows > 10_000)
-    likelihood = ProfileLikelihood(problem)
-    objective = penalized(likelihood.evaluate, start.whole_penalty)
-    params = start.params
-    point: Point | None = objective(params, True)
-    assert point is not None
-    if exact and not likelihood.meets_shares(point):
-        for inflation in _TOWARDS_EXACT:
-            nearer = penalized(ProfileLikelihood(problem, inflation).evaluate, start.whole_penalty)
-            params, point = maximize(nearer, params, stop, free=~start.aliased).params, None
-    optimum = maximize(objective, params, stop, free=~start.aliased, point=point)
-    if exact and not likelihood.meets_shares(optimum.point):
-        raise DesignError(
-            "No coefficients let this model reproduce the exact shares in every cell from the sampled rows. Add "
-            "features that tell the cells apart, give the counts that the shares came from (PopulationCounts), or "
-            "use WESMLClassifier."
-        )
+    likelihood, optimum = _climb(problem, start, options)
     solution = replace(
         start,
         params=optimum.params,
@@ -182,7 +183,7 @@ def _fit_profile(problem: Problem, options: Options) -> Fit:
     if options.cov_type == "design" and problem.clusters is None:
         assert optimum.point.hessian is not None
         covariance = solution.sandwich(
-            solution.information(optimum.point.hessian) + _survey_term(problem, optimum.point.detail)
+            solution.information(optimum.point.hessian) + _survey_term(likelihood, optimum.point)
         )
     elif options.cov_type:
         covariance = solution.sandwich(meat(likelihood.scores(optimum.point), strata, problem.clusters))
@@ -205,10 +206,43 @@ def _fit_profile(problem: Problem, options: Options) -> Fit:
     )
 
 
-def _survey_term(problem: Problem, detail: Detail) -> np.ndarray | float:
-    """The noise of shares that were estimated, and then used as if exact."""
-    strata = problem.strata
-    if strata.known != "shares":
+def _climb(problem: Problem, start: Solution, options: Options) -> tuple[ProfileLikelihood, Optimum]:
+    """Maximise from the conditional fit. Exact shares that it cannot reproduce are approached as growing counts."""
+    stop = Stop(options.tol, options.max_iter, problem.unit, trust_last_step=problem.index.n_rows > 10_000)
+
+    def climb(likelihood: ProfileLikelihood, params: np.ndarray, point: Point | None = None) -> Optimum:
+        objective = penalized(likelihood.evaluate, start.whole_penalty)
+        return maximize(objective, params, stop, free=~start.aliased, point=point)
+
+    likelihood = ProfileLikelihood(problem)
+    point = penalized(likelihood.evaluate, start.whole_penalty)(start.params, True)
+    if not _is_exact(problem.strata) or likelihood.share_gap(point) < _SHARES_MET:
+        return likelihood, climb(likelihood, start.params, point)
+    params, gap = start.params, np.inf
+    for inflation in _TOWARDS_EXACT:
+        likelihood = ProfileLikelihood(problem, inflation)
+        optimum = climb(likelihood, params)
+        params, gap, last_gap = optimum.params, likelihood.share_gap(optimum.point), gap
+        # A gap that can close at all shrinks as fast as the counts grow.
+        if inflation > 1e3 and gap > max(last_gap / 2, _SHARES_MET):
+            break
+    if gap > _SHARES_MET:
+        raise DesignError(
+            "No coefficients let this model reproduce the exact shares in every cell from the sampled rows. Add "
+            "features that tell the cells apart, give the counts that the shares came from (PopulationCounts), or "
+            "use WESMLClassifier."
+        )
+    return likelihood, optimum
+
+
+def _is_exact(strata: Strata) -> bool:
+    return bool(np.isinf(strata.census).any())
+
+
+def _survey_term(likelihood: ProfileLikelihood, point: Point) -> np.ndarray | float:
+    """The noise of a survey that was fitted as if it were larger."""
+    strata = likelihood.problem.strata
+    unseen = (divide(1, strata.census[: strata.n_cells]) - divide(1, likelihood.inner.population)).ravel()
+    if not (unseen > 0).any():
         return 0.0
-    sensitivity = detail.response * detail.multipliers.fitted_shares[:, :, None]
-    return weighted_outer(sensitivity.reshape(-1, problem.index.size), 1 / strata.census[: strata.n_cells].ravel())
+    return weighted_outer(likelihood.scores(point).sums(strata.stratum, len(unseen)), unseen)

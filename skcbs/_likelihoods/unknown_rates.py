@@ -81,9 +81,17 @@ def widen(covariance: np.ndarray, moves: np.ndarray, drops: np.ndarray) -> np.nd
     """Stretch a covariance until its 95% intervals reach every point of a profile that a likelihood ratio test keeps.
 
     A weakly identified likelihood is far from quadratic, and its curvature at the peak promises too much.
-    `moves`, (n_points, P), are the profile's points less the estimate, and `drops` their loss of log likelihood.
+    `moves`, (n_points, P), are the profile's points less the estimate, with the profiled parameter last; `drops` are
+    their losses of log likelihood.
     """
-    for move in moves[drops < KEPT_DROP]:
+    moves, roots = np.vstack([moves, np.zeros(moves.shape[1])]), np.sqrt(2 * np.maximum(np.append(drops, 0), 0))
+    order = np.argsort(moves[:, -1])
+    moves, roots = moves[order], roots[order]
+    kept = roots < _Z
+    # The interval ends between two points, where the root of the drop is nearly linear.
+    k = np.flatnonzero(kept[1:] != kept[:-1])
+    ends = moves[k] + (moves[k + 1] - moves[k]) * ((_Z - roots[k]) / (roots[k + 1] - roots[k]))[:, None]
+    for move in np.vstack([ends, moves[kept]]):
         lacking = np.max(
             1 / _Z**2 - np.divide(covariance.diagonal(), move**2, out=np.full(len(move), np.inf), where=move != 0)
         )
