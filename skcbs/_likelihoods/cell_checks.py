@@ -98,6 +98,10 @@ def rate_effect_caution(
 
     gradient, information, cross = sum_blocks(part, index.n_rows, index.width * len(likelihood.rates))
     score, whiten, _ = _beyond_features(np.array([gradient]), np.array([[information]]), cross[None], solution, point)
+    # Rates that favour surprising rows make the score negative. A cross-fitted pilot makes it positive with no bias,
+    # since each half's rates carry the other half's noise, so the test is one-sided.
+    if np.sum(score * whiten) >= 0:
+        return None
     finding = _finding(float(score @ score), whiten.shape[1], solution, problem, covariance)
     return finding and (
         f"The rows' sampling rates predict the outcome beyond the features ({finding}). This estimator assumes that "
