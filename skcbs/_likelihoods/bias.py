@@ -42,9 +42,8 @@ def firth(likelihood: RowLikelihood, start: Solution, problem: Problem, options:
     stop = Stop(options.tol / 100, 5 * options.max_iter, problem.unit, need_hessian=False)
     optimum = maximize(objective, start.params, stop, inverse=start.bread)
     point, inverse = optimum.point.detail
-    none = np.zeros_like(free)
-    n_iter = start.n_iter + optimum.n_iter
-    return Solution(optimum.params, inverse, start.penalty, None, start.aliased, none, n_iter, optimum.converged), point
+    unheld = replace(start, prior=None, separated=np.zeros_like(free), n_iter=start.n_iter + optimum.n_iter)
+    return replace(unheld, params=optimum.params, bread=inverse, converged=optimum.converged), point
 
 
 def king_zeng(likelihood: RowLikelihood, solution: Solution) -> Solution:

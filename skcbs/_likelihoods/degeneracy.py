@@ -18,19 +18,17 @@ _SATURATED = 1e-10  # a weighted residual that no longer pulls
 
 
 def find_aliased(
-    likelihood: RowLikelihood,
-    point: Point,
-    params: np.ndarray,
-    penalty: np.ndarray | None,
-    frequency: np.ndarray | None,
+    likelihood: RowLikelihood, point: Point, penalized: bool, frequency: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which terms to fix at zero, and parameters with those zeros that give the same index as `params`.
+    """The positions of the terms to fix at zero; and for each, a column of parameters whose index is zero.
+
+    Of the terms to fix, a column moves only its own, and by enough to give that term a typical size of 1.
 
     Of terms that depend on each other the last goes, as in R. Of a full set of one-hot columns the commonest goes,
     which makes it the reference level: a rare reference would leave every other level's coefficient imprecise.
     """
     index = likelihood.index
-    if penalty is None:
+    if not penalized:
         # The fit's own weights can span many orders, so judge the columns without them.
         possible = point.detail != 0 if index.height > 1 else np.ones((1, index.n_rows), dtype=bool)
         gram = _contrast_gram(likelihood, lambda rows: _by_class(possible[:, rows]), frequency)
@@ -46,10 +44,7 @@ def find_aliased(
         if len(members) > 1 and np.allclose(weights, weights[0]) and np.isclose(constant, -weights[0]).any():
             dropped[column] = members[np.flatnonzero(scale[members] >= scale[members].max() * (1 - 1e-9))[-1]]
             _pivot(vectors, dropped[column], column)
-    aliased = np.zeros(index.size, dtype=bool)
-    aliased[dropped] = True
-    moved = params - vectors @ (params * scale)[dropped] / scale
-    return aliased, np.where(aliased, 0.0, moved)
+    return dropped, vectors / scale[:, None] * np.sqrt(index.n_rows if frequency is None else frequency.sum())
 
 
 def separate_alone(likelihood: RowLikelihood, residual: np.ndarray, aliased: np.ndarray) -> np.ndarray:

@@ -55,6 +55,8 @@ class Solution:
     aliased, separated : boolean ndarray of shape (P,)
     n_iter : int
     converged : bool
+    null : ndarray of shape (P, n_aliased) or None
+        Parameters whose index is zero for every fitted row. The fit says nothing of a new row for which it is not.
     """
 
     params: np.ndarray
@@ -65,6 +67,7 @@ class Solution:
     separated: np.ndarray
     n_iter: int
     converged: bool
+    null: np.ndarray | None = None
 
     @property
     def whole_penalty(self) -> np.ndarray | None:

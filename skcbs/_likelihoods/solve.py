@@ -59,11 +59,13 @@ def _solve_with_care(
     """Fix aliased terms at zero; then, for as long as terms separate the classes, give them a prior and refit."""
     index = likelihood.index
     first = finite(likelihood.evaluate(start, True))
-    aliased = separated = np.zeros(index.size, dtype=bool)
+    aliased, separated, null = np.zeros(index.size, dtype=bool), np.zeros(index.size, dtype=bool), None
     point = penalize(first, start, penalty)
     assert point.hessian is not None
     if not is_well_conditioned(point.hessian):
-        aliased, start = find_aliased(likelihood, point, start, penalty, frequency)
+        dropped, null = find_aliased(likelihood, point, penalty is not None, frequency)
+        start = start - null @ (start[dropped] / null[dropped].diagonal())
+        aliased[dropped], start[dropped] = True, 0.0
     if penalty is None:
         separated = separate_alone(likelihood, first.detail, aliased)
     n_iter = 0
@@ -77,7 +79,9 @@ def _solve_with_care(
         if not (watch.found.any() or watch(optimum.step, optimum.point, final=True)):
             break
         separated = separated | watch.found
-    solution = Solution(optimum.params, optimum.inverse, penalty, prior, aliased, separated, n_iter, optimum.converged)
+    solution = Solution(
+        optimum.params, optimum.inverse, penalty, prior, aliased, separated, n_iter, optimum.converged, null
+    )
     return solution, optimum.point
 
 
