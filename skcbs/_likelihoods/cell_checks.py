@@ -57,9 +57,9 @@ def thin_cells_caution(strata: Strata) -> str | None:
 
 def _looks_matched(drawn: np.ndarray, population: np.ndarray) -> bool:
     """Matched controls follow a cell's cases more closely than its size, as a draw at one rate would not."""
-    cases, size = drawn[:, np.argmin(population.sum(axis=0))], population.sum(axis=1)
-    controls = drawn.sum(axis=1) - cases
-    drivers = (cases, size, np.ones(len(size)))
+    case, size = np.argmin(population.sum(axis=0)), population.sum(axis=1)
+    controls = drawn.sum(axis=1) - drawn[:, case]
+    drivers = (population[:, case], size, np.ones(len(size)))
     misfit = [np.abs(controls - driver * (controls.sum() / driver.sum())).sum() for driver in drivers]
     return bool(misfit[0] < 0.75 * min(misfit[1:]))
 
