@@ -9,6 +9,7 @@ from skcbs._likelihoods.leave_one_out import Moves, own_pull, pair_term
 from skcbs._likelihoods.meat import divide, weighted_outer
 from skcbs._likelihoods.problem import Problem, Solution
 from skcbs._likelihoods.tilted import CellMoments, Tilt, TiltedLikelihood
+from skcbs._models.link import LogitFamily
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import invert
 from skcbs._numerics.newton import Point
@@ -64,17 +65,35 @@ def _looks_matched(drawn: np.ndarray, population: np.ndarray) -> bool:
     return bool(misfit[0] < 0.75 * min(misfit[1:]))
 
 
+def expected_inverse(likelihood: TiltedLikelihood, solution: Solution, point: Point) -> np.ndarray:
+    """The inverse of the expected information, without penalties.
+
+    The tests subtract what it explains from other expected moments. The observed one would leave noise in that.
+    """
+    assert point.hessian is not None
+    if isinstance(likelihood.link, LogitFamily):
+        return invert(solution.information(point.hessian), ~solution.aliased)
+    index = likelihood.index
+
+    def part(rows: slice) -> tuple:
+        data, rates = index.block(rows), likelihood._lookup(likelihood.rates, rows)
+        tilt = Tilt.of(likelihood.link, index.values(data, solution.params), rates)
+        tilted = rates * tilt.ratio * (1.0 if likelihood.weight is None else likelihood.weight[rows])
+        return (index.gram(data, np.einsum("jkm,jlm->klm", tilted[:, None] * tilt.centred, tilt.centred)),)
+
+    return invert(sum_blocks(part, index.n_rows, index.width, index.size**2)[0], ~solution.aliased)
+
+
 def cell_effects_caution(
     moments: CellMoments,
     moves: Moves | None,
     solution: Solution,
-    point: Point,
+    inverse: np.ndarray,
     problem: Problem,
     covariance: np.ndarray | None,
 ) -> str | None:
-    finding = _finding(
-        *cell_effects_test(moments, moves, solution, point, problem.strata), solution, problem, covariance
-    )
+    statistic, df = cell_effects_test(moments, moves, solution, inverse, problem.strata)
+    finding = _finding(statistic, df, solution, problem, covariance)
     return finding and (
         f"The cells predict the outcome beyond the features ({finding}). This estimator assumes that they do not, so "
         "its coefficients are biased. Make the cell a feature, or use WESMLClassifier, which does not assume it."
@@ -82,7 +101,11 @@ def cell_effects_caution(
 
 
 def rate_effect_caution(
-    likelihood: TiltedLikelihood, solution: Solution, point: Point, problem: Problem, covariance: np.ndarray | None
+    likelihood: TiltedLikelihood,
+    solution: Solution,
+    inverse: np.ndarray,
+    problem: Problem,
+    covariance: np.ndarray | None,
 ) -> str | None:
     """The same check for rates that vary by row: a score test for a free coefficient on the log rate."""
     index = likelihood.index
@@ -97,7 +120,7 @@ def rate_effect_caution(
         return np.sum(own * weight), np.sum(tilted * lean**2 * weight), cross
 
     gradient, information, cross = sum_blocks(part, index.n_rows, index.width * len(likelihood.rates))
-    score, whiten, _ = _beyond_features(np.array([gradient]), np.array([[information]]), cross[None], solution, point)
+    score, whiten, _ = _beyond_features(np.array([gradient]), np.array([[information]]), cross[None], solution, inverse)
     # Rates that favour surprising rows make the score negative. A cross-fitted pilot makes it positive with no bias,
     # since each half's rates carry the other half's noise, so the test is one-sided.
     if np.sum(score * whiten) >= 0:
@@ -121,14 +144,13 @@ def _finding(
 
 
 def _beyond_features(
-    gradient: np.ndarray, information: np.ndarray, cross: np.ndarray, solution: Solution, point: Point
+    gradient: np.ndarray, information: np.ndarray, cross: np.ndarray, solution: Solution, inverse: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Scores of added terms, less what the fitted parameters explain, and whitened.
 
     Also the two maps that give them: from the added terms' scores, and from the parameters' scores.
     """
-    assert point.hessian is not None
-    explained = cross @ invert(solution.information(point.hessian), ~solution.aliased)
+    explained = cross @ inverse
     if solution.whole_penalty is not None:
         # Under a penalty the parameters' own score is not zero.
         gradient = gradient - explained @ (solution.whole_penalty @ solution.params)
@@ -139,7 +161,7 @@ def _beyond_features(
 
 
 def cell_effects_test(
-    moments: CellMoments, moves: Moves | None, solution: Solution, point: Point, strata: Strata
+    moments: CellMoments, moves: Moves | None, solution: Solution, inverse: np.ndarray, strata: Strata
 ) -> tuple[float, int]:
     """Neyman's score test for adding a constant to each pool of neighbouring cells, with its degrees of freedom.
 
@@ -154,7 +176,7 @@ def cell_effects_test(
     gradient = np.add.reduceat(moments.gradient[:, 1:], starts).ravel()
     information = block_diag(*np.add.reduceat(moments.information[:, 1:, 1:], starts))
     cross = np.add.reduceat(moments.cross[:, 1:], starts).reshape(-1, size)
-    score, whiten, explained = _beyond_features(gradient, information, cross, solution, point)
+    score, whiten, explained = _beyond_features(gradient, information, cross, solution, inverse)
     by_cell = whiten.reshape(len(starts), n_classes - 1, len(score))[pool]
 
     def whitened(by_rates: np.ndarray, by_params: np.ndarray) -> np.ndarray:

@@ -6,7 +6,12 @@ import numpy as np
 
 from skcbs._designs.strata import Strata
 from skcbs._likelihoods.bias import check_correctable, firth, king_zeng
-from skcbs._likelihoods.cell_checks import cell_effects_caution, rate_effect_caution, thin_cells_caution
+from skcbs._likelihoods.cell_checks import (
+    cell_effects_caution,
+    expected_inverse,
+    rate_effect_caution,
+    thin_cells_caution,
+)
 from skcbs._likelihoods.leave_one_out import Moves, find_moves, pair_term, with_quota
 from skcbs._likelihoods.meat import describe_meat, meat, thinning_term, weighted_outer
 from skcbs._likelihoods.problem import Fit, Options, Problem, Solution
@@ -40,9 +45,11 @@ def fit_conditional(problem: Problem, options: Options) -> Fit:
     covariance, errors = _covariance(likelihood, solution, point, moments, moves, problem, options)
     cautions = [thin_cells_caution(strata)]
     if checked and moments is not None:
-        cautions.append(cell_effects_caution(moments, moves, solution, point, problem, covariance))
+        inverse = expected_inverse(likelihood, solution, point)
+        cautions.append(cell_effects_caution(moments, moves, solution, inverse, problem, covariance))
     if rates_checked:
-        cautions.append(rate_effect_caution(likelihood, solution, point, problem, covariance))
+        inverse = expected_inverse(likelihood, solution, point)
+        cautions.append(rate_effect_caution(likelihood, solution, inverse, problem, covariance))
     if options.bias_correction == "king-zeng":
         solution = king_zeng(likelihood, solution)
     method = "conditional (" + ("offsets" if strata.held_out_rate is None else "leave-one-out offsets") + ")"
