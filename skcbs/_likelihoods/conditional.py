@@ -7,10 +7,12 @@ import numpy as np
 from skcbs._designs.strata import Strata
 from skcbs._likelihoods.bias import check_correctable, firth, king_zeng
 from skcbs._likelihoods.cell_checks import (
+    THIN_TOTALS,
     cell_effects_caution,
     expected_inverse,
     rate_effect_caution,
     thin_cells_caution,
+    thinness,
 )
 from skcbs._likelihoods.leave_one_out import Moves, find_moves, pair_term, with_quota
 from skcbs._likelihoods.meat import describe_meat, meat, thinning_term, weighted_outer
@@ -91,8 +93,7 @@ def _covariance(
         return None, ""
     assert point.hessian is not None
     pairs = 0.0 if moves is None else pair_term(moves.params)
-    # Shares by cell leave so little variance that the model-based difference is mostly noise.
-    if options.cov_type == "design" and problem.clusters is None and (strata.known != "shares" or strata.n_cells == 1):
+    if options.cov_type == "design" and problem.clusters is None and not _needs_sandwich(strata):
         information = solution.information(point.hessian)
         middle, errors = information + pairs, "inverse information"
         if strata.population is not None:
@@ -105,6 +106,13 @@ def _covariance(
     if moves is not None:
         middle = nearest_semidefinite(middle + pairs)
     return solution.sandwich(middle), describe_meat(strata, problem.clusters)
+
+
+def _needs_sandwich(strata: Strata) -> bool:
+    """Whether the fixed sizes' term is too noisy: shares by cell leave little beside it, and thin cells inflate it."""
+    if strata.n_cells == 1 or strata.population is None or strata.held_out_rate is not None:
+        return False
+    return strata.known == "shares" or thinness(strata) > THIN_TOTALS
 
 
 def _intercept_cross(problem: Problem, information: np.ndarray) -> np.ndarray:
