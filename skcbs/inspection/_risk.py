@@ -18,6 +18,8 @@ from skcbs._results.table import Shown, Table, interval_heading, number, shown_r
 from skcbs.exceptions import IdentificationError
 from skcbs.inspection._fitted import Fitted
 
+_ROUNDING = 1e-5  # of a column's typical size
+
 
 def risk(model: Any, X: Any, *, pos_label: Any = None, level: float = 0.95) -> Estimates:
     """The probability in the population for each row of X, with an interval.
@@ -76,7 +78,7 @@ class RiskBounds(Shown):
         The least and the greatest estimated risk over the range of prevalences.
     conf_low, conf_high : ndarray of shape (n_rows,)
         An interval that contains the confidence interval at every prevalence in the range. NaN for a risk that rests
-        on a separated term.
+        on a separated or aliased term.
     level : float
     facts : dict
     """
@@ -180,7 +182,24 @@ def _log_odds(fitted: Fitted, index: Index, values: np.ndarray, classes: list[in
     remarks = np.full(log_odds.size, "", dtype=object)
     if excess is not None:
         remarks[spread(excess) > 0] = "separated"
+    if fitted.solution.null is not None:
+        remarks[_unlike_any_fitted(index, fitted.solution.null).repeat(len(classes))] = "aliased"
     return log_odds.T.ravel(), error, remarks
+
+
+def _unlike_any_fitted(index: Index, null: np.ndarray) -> np.ndarray:
+    """Which rows break a relation that held among the fitted columns, as a level that the sample missed does."""
+    unlike = np.zeros(index.n_rows, dtype=bool)
+
+    def fill(rows: slice) -> tuple:
+        data = index.block(rows)
+        for vector in null.T:
+            moves = index.values(data, vector)
+            unlike[rows] |= (np.isfinite(moves) & (np.abs(moves) > _ROUNDING)).any(axis=0)
+        return ()
+
+    sum_blocks(fill, index.n_rows, index.width)
+    return unlike
 
 
 def _variance(index: Index, covariance: np.ndarray) -> np.ndarray:

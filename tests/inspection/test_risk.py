@@ -83,3 +83,13 @@ def test_bounds_are_refused_where_they_might_not_hold(case_control):
         inspection.risk_bounds(unknown.fit(X, y + 1), X, (0.01, 0.02))
     with pytest.raises(IdentificationError, match="UnknownShares"):
         inspection.risk_bounds(skcbs.WESMLClassifier(skcbs.PopulationShares(0.01)).fit(X, y), X, (0.01, 0.02))
+
+
+@pytest.mark.parametrize("correction", [None, "king-zeng", "firth"])
+def test_a_row_unlike_any_that_was_fitted_has_no_interval(study, estimator, correction):
+    X = study.features.assign(months=12 * study.X["age"], missed=0)
+    with pytest.warns(skcbs.exceptions.SeparationWarning):
+        model = estimator(skcbs.PopulationShares(0.03), bias_correction=correction).fit(X, study.y)
+    assert np.isfinite(inspection.risk(model, X).conf_low).all()
+    new = pd.DataFrame({"age": 3.0, "smoker": 1, "months": [36, 30, 36], "missed": [0, 0, 1]})
+    assert inspection.risk(model, new).remarks.tolist() == ["", "aliased", "aliased"]
