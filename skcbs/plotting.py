@@ -206,7 +206,7 @@ def _plain_log_ticks(axis: Any, formatter: Any) -> None:
 
     low, high = axis.get_view_interval()
     steps = (1,) if high > 100 * low else (1, 2, 5)
-    axis.set_major_locator(ticker.LogLocator(subs=steps) if high > 8 * low else ticker.MaxNLocator(6))
+    axis.set_major_locator(ticker.LogLocator(subs=steps) if high > 8 * low else ticker.AutoLocator())
     axis.set_major_formatter(formatter)
     axis.set_minor_formatter(ticker.NullFormatter())
 
