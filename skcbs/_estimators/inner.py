@@ -8,7 +8,6 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.pipeline import Pipeline
 
 from skcbs._estimators.base import DesignedClassifier
@@ -53,6 +52,8 @@ def is_frozen(estimator: Any) -> bool:
 
 
 def is_logit(estimator: Any) -> bool:
+    from sklearn.linear_model import LogisticRegression, LogisticRegressionCV  # slow to import
+
     return isinstance(last_step(estimator), LogisticRegression | LogisticRegressionCV)
 
 

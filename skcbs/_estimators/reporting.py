@@ -106,8 +106,8 @@ def warn_about(fit: Fit, terms: list[str], options: Options) -> None:
     if solution.aliased.any():
         warn(
             f"The terms {listing((terms[k] for k in np.flatnonzero(solution.aliased)), 20)} are aliased: constant, or "
-            "collinear with other terms. They are fixed at 0 and have no standard error; predictions for rows like these are unaffected. "
-            "To silence this, drop them, or use OneHotEncoder(drop='first').",
+            "collinear with other terms. They are fixed at 0 and have no standard error; predictions for rows like "
+            "these are unaffected. To silence this, drop them, or use OneHotEncoder(drop='first').",
             SeparationWarning,
         )
     if solution.separated.any():
