@@ -115,12 +115,12 @@ class LazyPopulation:
 
     def _under(self, keyed: nw.LazyFrame, limits: np.ndarray) -> nw.LazyFrame:
         """The rows whose keys are under the limit of their line in `counts`."""
-        labels = plain_list(self.rows.classes)
-        by_class = [int(limits[self.rows.outcome == j].max()) for j in range(len(labels))]
-        tests = [
-            (nw.col(self.y) == label) & (nw.col(_KEY) < limit) for label, limit in zip(labels, by_class, strict=True)
+        by_class = [
+            (nw.col(self.y) == label).cast(nw.Int64) * int(limits[self.rows.outcome == j].max())
+            for j, label in enumerate(plain_list(self.rows.classes))
         ]
-        keyed = keyed.filter(nw.any_horizontal(*tests, ignore_nulls=False))
+        # One comparison, since an engine may compute the key afresh for each.
+        keyed = keyed.filter(nw.col(_KEY) < sum(by_class[1:], by_class[0]))
         if not self.cell_names:
             return keyed
         column = nw.new_series(_LIMIT, limits, backend=self.counts.implementation)

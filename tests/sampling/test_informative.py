@@ -6,12 +6,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import skcbs
 from skcbs import ChoiceBasedSampler, InformativeSampler, PriorCorrectedLogit, RandomSample, WESMLClassifier
+from skcbs.exceptions import DesignWarning
 
 
 def population(size=20_000, slope=2.0, seed=0):
@@ -112,6 +113,16 @@ def test_by_hand_as_a_design_and_in_a_pipeline_agree(container):
     assert by_hand.predict_proba(frame)[:, 1].mean() == pytest.approx(y.mean(), rel=0.05)
     with pytest.raises(ValueError, match="already has a column 'sampling_rate'"):
         sampler.fit_resample(Xs, ys)
+
+
+def test_offsets_warn_only_if_the_pilot_used_a_predictor_that_the_model_lacks():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((30_000, 40))
+    y = rng.logistic(size=len(X)) < X[:, 0] + 1.5 * X[:, 1] - 5.5
+    sampler = InformativeSampler(3, random_state=0)
+    assert_allclose(PriorCorrectedLogit(design=sampler).fit(X, y).coef_[0, :2], [1, 1.5], atol=0.2)
+    with pytest.warns(DesignWarning, match="rates predict the outcome"):
+        skcbs.make_pipeline(sampler, FunctionTransformer(lambda X: X[:, 1:]), PriorCorrectedLogit()).fit(X, y)
 
 
 def test_each_other_class_has_its_own_rates():
