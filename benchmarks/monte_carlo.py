@@ -8,8 +8,8 @@ over the first column's. Bold marks a bias above 0.25, or coverage outside 93 to
 
 import argparse
 
-from benchmarks.simulation.scenarios import SECTIONS, checks
-from benchmarks.simulation.study import describe, simulate, warning_rate
+from benchmarks.simulation.scenarios import SECTIONS, centring, checks
+from benchmarks.simulation.study import describe, intercept_coverage, simulate, warning_rate
 
 
 def print_line(*entries):
@@ -19,7 +19,7 @@ def print_line(*entries):
 def print_section(section, runs, match):
     scenarios = [scenario for scenario in section() if match in scenario.name]
     names = list(dict.fromkeys(contender.name for scenario in scenarios for contender in scenario.contenders))
-    show = warning_rate if section is checks else describe
+    show = {checks: warning_rate, centring: intercept_coverage}.get(section, describe)
     print_line("Scenario", *names)
     print_line(*["---"] * (1 + len(names)))
     for scenario in scenarios:

@@ -120,7 +120,7 @@ def clusters():
 
 
 def centring():
-    """Clustered scores under exact shares, centred within strata as skcbs does, and not."""
+    """The intercept's coverage under exact shares, with clustered scores centred within strata, and not."""
     uncentred = partial(mock.patch.object, meat, "_centred_sums", lambda scores, *_: scores.sums)
     contenders = [WESML._replace(name="Centred"), WESML._replace(name="Not centred", context=uncentred)]
     for dependence in ("one-way", "dyadic"):

@@ -114,3 +114,8 @@ def describe(result, baseline=None):
 def warning_rate(result, baseline=None):
     """A table's cell: how often the fit warned."""
     return f"{result.warned / result.runs:.1%}"
+
+
+def intercept_coverage(result, baseline=None):
+    """A table's cell: the first term's coverage."""
+    return f"{result.coverage[0]:.1%}"
