@@ -1,7 +1,5 @@
 """Time draws from large populations beside their peers.
 
-python benchmarks/large_populations.py labels        10M rows in memory, against imbalanced-learn
-python benchmarks/large_populations.py cells         10M rows in 10,000 cells, against a pandas group-by draw
 python benchmarks/large_populations.py parquet 1e8   Polars and DuckDB on Parquet files, against their own scan
 python benchmarks/large_populations.py pairs         10^12 pairs and more
 
@@ -20,7 +18,6 @@ import numpy as np
 
 import skcbs
 
-ROWS = 10_000_000
 FEATURES = [f"x{k}" for k in range(5)]
 
 
@@ -49,66 +46,6 @@ def in_fresh_process(function, *arguments):
 
 def peak_megabytes():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) // 1024
-
-
-def population(rng):
-    return rng.standard_normal((ROWS, len(FEATURES))), (rng.random(ROWS) < 0.001).astype(np.int64)
-
-
-def labels(_):
-    import pandas as pd
-    import polars as pl
-    from imblearn.under_sampling import RandomUnderSampler
-
-    X, events = population(np.random.default_rng(0))
-    ours, peer = skcbs.ChoiceBasedSampler(5), RandomUnderSampler(sampling_strategy=0.2)
-    header("Input", "Labels", "skcbs (ms)", "imbalanced-learn (ms)", "Ratio")
-    for kind, y in [("integers", events), ("strings", np.array(["control", "case"])[events])]:
-        # imbalanced-learn is at its fastest on arrays, so every container is held against that time.
-        theirs = best_time(lambda y=y: peer.fit_resample(X, y), 2)
-        for name, frame, series in [
-            ("numpy", np.asarray, np.asarray),
-            ("pandas", pd.DataFrame, pd.Series),
-            ("polars", pl.DataFrame, pl.Series),
-        ]:
-            data = frame(X), series(y)
-            seconds = best_time(lambda data=data: ours.fit_resample(*data), 7)
-            line(name, kind, f"{1e3 * seconds:.0f}", f"{1e3 * theirs:,.0f}", f"{theirs / seconds:.0f}x")
-
-
-def group_by_draw(frame, y, rng):
-    """The matched draw as one writes it in pandas: rank the controls of each cell at random."""
-    wanted = (5 * y.groupby(frame["cell"]).transform("sum")).clip(lower=2)
-    controls = frame.loc[y == 0, ["cell"]].sample(frac=1, random_state=rng)
-    rank = controls.groupby("cell").cumcount().reindex(frame.index, fill_value=-1)
-    return frame[rank < wanted], y[rank < wanted]
-
-
-def group_by_sample(frame, y, rng):
-    """The quickest draw in pandas, though its sizes ignore the cases: the same share of each cell's controls."""
-    return frame[y == 1], frame[y == 0].groupby("cell").sample(frac=0.005, random_state=rng)
-
-
-def cells(_):
-    import pandas as pd
-    import polars as pl
-
-    rng = np.random.default_rng(0)
-    X, y = population(rng)
-    cell = np.array([f"cell{k}" for k in range(10_000)])[rng.integers(10_000, size=ROWS)]
-    frame, series = pd.DataFrame(X, columns=FEATURES).assign(cell=cell), pd.Series(y)
-    peers = [best_time(lambda draw=draw: draw(frame, series, rng), 2) for draw in [group_by_draw, group_by_sample]]
-    named, unnamed = skcbs.ChoiceBasedSampler(5, cells="cell"), skcbs.ChoiceBasedSampler(5)
-    polars, categorical = pl.from_pandas(frame), frame.astype({"cell": "category"})
-    header("Input", "skcbs (ms)", f"Matched in pandas ({peers[0]:.1f} s)", f"`groupby().sample` ({peers[1]:.1f} s)")
-    for name, work in [
-        ("numpy", lambda: unnamed.fit_resample(X, y, cells=cell)),
-        ("pandas", lambda: named.fit_resample(frame, series)),
-        ("pandas, categorical", lambda: named.fit_resample(categorical, series)),
-        ("polars", lambda: named.fit_resample(polars, y)),
-    ]:
-        seconds = best_time(work, 4)
-        line(name, f"{1e3 * seconds:.0f}", *(f"{peer / seconds:.1f}x" for peer in peers))
 
 
 def write_files(folder, rows):
@@ -191,10 +128,10 @@ def pairs(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in [labels, cells, parquet, pairs]}
+    parts = {part.__name__: part for part in [parquet, pairs]}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("rows", type=float, nargs="?", default=ROWS, help="rows in the Parquet files")
+    parser.add_argument("rows", type=float, nargs="?", default=1e7, help="rows in the Parquet files")
     parser.add_argument("--folder", help="where to keep the Parquet files between runs")
     parser.add_argument("--engines", nargs="+", default=["Polars", "DuckDB"], choices=["Polars", "DuckDB"])
     options = parser.parse_args()

@@ -20,7 +20,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, log_loss
 from sklearn.model_selection import (
     GridSearchCV,
     StratifiedKFold,
@@ -189,17 +189,18 @@ def search(size=2_000_000):
     encoder_first = imblearn_pipeline(columns, under, LogisticRegression())
     searches = {
         "skcbs, max_ratio=20": (ours, grid, thinned),
-        "skcbs": (ours, grid, "neg_log_loss"),
+        "skcbs, its own score": (ours, grid, None),
+        "skcbs, neg_log_loss": (ours, grid, "neg_log_loss"),
         "imbalanced-learn, sampler first": (sampler_first, strategies, "neg_log_loss"),
         "imbalanced-learn, encoder first": (encoder_first, strategies, "neg_log_loss"),
     }
     title = f"A search over 4 ratios and 5 folds, {size:,} rows"
-    table(title, "Pipeline", "Seconds", "Best log loss", "Mean risk over prevalence")
+    table(title, "Pipeline", "Seconds", "Log loss", "Mean risk over prevalence")
     for name, (pipeline, candidates, scorer) in searches.items():
         start = time.perf_counter()
         fitted = GridSearchCV(pipeline, candidates, scoring=scorer, cv=5).fit(X, y)
         seconds, risk = time.perf_counter() - start, fitted.predict_proba(X)[:, 1].mean()
-        row(name, f"{seconds:.1f}", f"{-fitted.best_score_:.5f}", f"{risk / y.mean():.2f}")
+        row(name, f"{seconds:.1f}", f"{log_loss(y, fitted.predict_proba(X)):.5f}", f"{risk / y.mean():.2f}")
 
 
 def wrappers():

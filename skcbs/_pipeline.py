@@ -13,7 +13,8 @@ from skcbs._designs.base import Design
 from skcbs._designs.clusters import cluster_names
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.sample import checked_design
-from skcbs._inputs.frames import column_names, drop_columns, is_frame, n_rows, take_rows
+from skcbs._estimators.scoring import stopping_searches
+from skcbs._inputs.frames import column_names, drop_columns, is_frame, n_rows, refuse_lazy, take_rows
 from skcbs._sampling.base import Sampler
 from skcbs.exceptions import DesignError
 
@@ -100,6 +101,7 @@ class Pipeline(pipeline.Pipeline):
         return self._fit_transformers("fit_transform", X, y, params)
 
     @available_if(_inherited("score"))
+    @stopping_searches()
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
         """The last step's score, with the design read from the raw input."""
         final = self.steps[-1][1]
@@ -151,11 +153,12 @@ class Pipeline(pipeline.Pipeline):
         design = first if isinstance(first, Sampler) else getattr(final, "design", None)
         names = cluster_names(getattr(final, "cluster", None)) if isinstance(final, DesignedClassifier) else []
         if isinstance(design, Design | Sampler):
-            names += design._id_names() if isinstance(design, Sampler) else design._rate_names()
+            names += design._id_names() if isinstance(design, Sampler) else design._hidden_names()
             names = [name for name in names if name not in design._cell_names()]
         return [*self._hidden_by_parent, *self._outcome_column, *names]
 
     def _visible(self, X: Any) -> Any:
+        refuse_lazy(X)
         return drop_columns(X, self._hidden_columns())
 
     def _transformers(self) -> list[tuple[str, Any]]:

@@ -40,12 +40,10 @@ def drawing():
     frame["cell"] = names.take(np.random.default_rng(data.SEED).integers(10_000, size=len(y))).array
 
     def by_group():
-        cases, controls = frame[y == 1], frame[y == 0]
-        wanted = (5 * cases["cell"].value_counts()).to_dict()
-        drawn = controls.groupby("cell").apply(lambda cell: cell.sample(wanted.get(cell.name, 2)))
-        return pd.concat([cases, drawn])
+        """The quickest draw in pandas, though its sizes ignore the cases: one share of each cell's controls."""
+        return frame[y == 1], frame[y == 0].groupby("cell").sample(frac=0.005)
 
-    peer, matched = timed("pandas group-by", by_group), skcbs.ChoiceBasedSampler(5, cells="cell")
+    peer, matched = timed("groupby().sample", by_group), skcbs.ChoiceBasedSampler(5, cells="cell")
     report("pandas, 10,000 text cells", partial(matched.fit_resample, frame, y), peer, 5)
     report("polars, 10,000 text cells", partial(matched.fit_resample, pl.from_pandas(frame), y), peer, 5)
 
@@ -84,6 +82,9 @@ def effects():
     weighted, efficient = skcbs.WESMLClassifier(SHARES), skcbs.PriorCorrectedLogit(SHARES).fit(X, y)
     fit, inspection = timed("the fit", partial(weighted.fit, X, y)), skcbs.inspection
     report("All marginal effects", partial(inspection.marginal_effects, weighted, X, y), fit, 1 / 3)
+    flags = X.assign(**{name: (X[name] > 0) * 1.0 for name in X.columns[:5]})
+    flagged = skcbs.WESMLClassifier(SHARES).fit(flags, y)
+    report("The same, with five 0/1 columns", partial(inspection.marginal_effects, flagged, flags, y), fit, 1 / 3)
     report("A risk ratio", partial(inspection.contrast, weighted, X, y, {"x0": (0, 1)}, kind="ratio"), fit)
     report("Every row's risk", partial(inspection.risk, weighted, X), fit)
     report("Specification test", partial(inspection.specification_test, weighted, efficient, X, y), fit)

@@ -1,7 +1,8 @@
 """What all designs share."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator
 from skcbs._designs.rows import Rows, read_rows
 from skcbs._designs.strata import Strata
 from skcbs._inputs.frames import as_names, get_column
+from skcbs._inputs.labels import count_codes
 from skcbs.exceptions import DesignError
 
 # The log likelihood ratio that marks rows as population data. A true sample reaches it at most once in e^7 times.
@@ -29,6 +31,16 @@ class Design(BaseEstimator):
     """
 
     cells: Any = None
+    _id_columns: Sequence[Any] = ()  # set by whatever drew the rows, so that their ids never become features
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        twin._id_columns = self._id_columns
+        return twin
+
+    def _hidden_names(self) -> list[Any]:
+        """The columns of X that nothing may make features of."""
+        return [*self._rate_names(), *self._id_columns]
 
     def _cell_names(self) -> list[Any]:
         """The columns of X that hold the cells."""
@@ -58,6 +70,18 @@ class Design(BaseEstimator):
         The rows may be a fold of the sample or a hold-out of the population: the weights suit them, or this refuses.
         """
         return self._resolve(rows).population_weights()
+
+
+def refuse_sample_data(rows: Rows, fitted: ClassMix) -> None:
+    """Refuse rows, meant to be population data, whose mix of classes is the sample's and far from the population's."""
+    counts = count_codes(rows.outcome, len(rows.classes), rows.frequency)
+    odds = np.log(fitted.sample / fitted.population)
+    misfit = counts @ np.log(counts / counts.sum() / fitted.sample)
+    if np.ptp(odds) > np.log(2) and counts @ odds > _EVIDENCE > misfit:
+        raise DesignError(
+            "These rows look like the sample that the model drew, but a model with a sampler scores population data. "
+            "To score a sample, use population_scorer(metric, model.design_)."
+        )
 
 
 def refuse_population_data(present: np.ndarray, sample: np.ndarray, population: np.ndarray) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from skcbs._designs.base import ClassMix, Design, refuse_population_data
+from skcbs._designs.coverage import rowless_totals
 from skcbs._designs.rows import Rows
 from skcbs._designs.strata import Strata
 from skcbs._designs.tables import Table, align_table, read_table
@@ -21,7 +22,7 @@ class MatchedSample(Design):
     """A sample of every case, and of `ratio` controls a case within each cell.
 
     The rates follow from the rule and not from the rows present, so a fold of the sample still fits, however thin
-    the cells are.
+    the cells are. Rows from only some of the cells stand for the population of those cells.
 
     Parameters
     ----------
@@ -58,7 +59,7 @@ class MatchedSample(Design):
     def _resolve(self, rows: Rows) -> Strata:
         check_number("ratio", self.ratio)
         check_number("min_controls", self.min_controls, zero=True, whole=True)
-        table = align_table(read_table(self.counts, "counts", self._cell_names()), rows, "counts")
+        table = align_table(read_table(self.counts, "counts", rows.names), rows, "counts")
         if any(isinstance(label, frozenset) for label in table.labels):
             raise DesignError("MatchedSample needs a count for each label in each cell. Use PopulationCounts.")
         population, drawn = population_of(table), table.present
@@ -71,7 +72,13 @@ class MatchedSample(Design):
                 f"{planned[excess][0]:g}. Check counts, ratio and min_controls, or describe the sample with "
                 "PopulationCounts. If these rows are population data, score them with no weights."
             )
-        n_cells = len(rows.cell_keys)
+        n_cells, unreachable = len(rows.cell_keys), self._unreachable(population, planned, case)
+        rowless = rowless_totals(drawn, planned, population, n_cells)
+        if rowless is not None:
+            drawn = drawn[: n_cells + 1]
+            planned, population = (
+                np.vstack([g[:n_cells], r]) for g, r in zip((planned, population), rowless, strict=True)
+            )
         whole_cells = np.array_equal(drawn[:n_cells], planned[:n_cells])
         kept = np.ones(len(table.labels)) if whole_cells else drawn.sum(axis=0) / planned.sum(axis=0)
         return Strata(
@@ -85,7 +92,7 @@ class MatchedSample(Design):
             population=population,
             planned=planned,
             held_out_rate=kept * self._held_out_rates(population[:n_cells], case),
-            unreachable=self._unreachable(population, planned, case),
+            unreachable=unreachable,
         )
 
     def _planned(self, table: Table, population: np.ndarray, case: int) -> np.ndarray:
@@ -120,7 +127,10 @@ class MatchedSample(Design):
         assert strata.planned is not None and strata.population is not None
         # A fold of whole cells has its own mix of strata, and is plainly not population data.
         if not np.array_equal(strata.drawn[: strata.n_cells], strata.planned[: strata.n_cells]):
-            refuse_population_data(strata.drawn, strata.planned, strata.population)
+            grids = strata.drawn, strata.planned, strata.population
+            refuse_population_data(*grids)
+            # Rows that pass for a subgroup of the cells are still given away by their mix of classes.
+            refuse_population_data(*(grid.sum(axis=0) for grid in grids))
         return strata
 
     def _scoring_weights(self, rows: Rows, fitted: ClassMix | None = None) -> np.ndarray:

@@ -40,12 +40,12 @@ class SamplingRates(Design):
         self.rates = rates
         self.cells = cells
 
-    def _entries(self) -> dict[tuple, Any]:
+    def _entries(self, names: tuple = ()) -> dict[tuple, Any]:
         if isinstance(self.rates, Real):
             raise DesignError(
                 f"rates={self.rates!r} does not say whose rate it is. Give {{label: rate}} for each label."
             )
-        return read_table(self.rates, "rates", self._cell_names())
+        return read_table(self.rates, "rates", names)
 
     def _rate_names(self) -> list[Any]:
         if isinstance(self.rates, str):
@@ -56,7 +56,7 @@ class SamplingRates(Design):
         if isinstance(self.rates, str):
             own = rows.outcome == np.arange(len(rows.classes))[:, None]
             return replace(uniform_strata(rows), row_rate=np.where(own, _rate_column(rows, self.rates), np.nan))
-        entries = self._entries()
+        entries = self._entries(rows.names)
         table = align_table({key: 1.0 if isinstance(v, str) else v for key, v in entries.items()}, rows, "rates")
         bad = (table.values <= 0) | (table.values > 1)
         if bad.any():

@@ -26,6 +26,8 @@ class Rows:
     frequency : ndarray of shape (n_rows,) or None
         How many units each row stands for.
     rate_columns : mapping of name to ndarray of shape (n_rows,)
+    names : tuple
+        What the cell columns and, last, y are called; None for those that have no name.
     """
 
     classes: np.ndarray
@@ -33,6 +35,7 @@ class Rows:
     cells: Codes | None = None
     frequency: np.ndarray | None = None
     rate_columns: Mapping[Any, np.ndarray] = field(default_factory=dict)
+    names: tuple = (None,)
 
     @property
     def cell_keys(self) -> list[tuple]:
@@ -62,14 +65,15 @@ def read_rows(X: Any, y: Any, cell_names: Sequence[Any] = (), cells: Any = None,
         )
     if not size:
         raise ValueError("Found 0 samples, while a minimum of 1 is required.")
-    coded = None
+    coded, columns = None, []
     if cells is not None:
         columns = read_values(cells, "cells", size)
         coded = encode_cells(columns, ["cells"] * len(columns))
     elif cell_names:
         columns = [get_column(X, name, "cells") for name in cell_names]
         coded = encode_cells(columns, [f"The cell column {name!r}" for name in cell_names])
-    return Rows(classes, outcome, coded, read_frequency(sample_weight, size))
+    names = list(cell_names) or [getattr(column, "name", None) for column in columns]
+    return Rows(classes, outcome, coded, read_frequency(sample_weight, size), names=(*names, getattr(y, "name", None)))
 
 
 def read_values(values: Any, argument: str, size: int) -> list[Any]:

@@ -10,6 +10,8 @@ from skcbs._designs.rows import Rows
 from skcbs._inputs.labels import count_codes
 from skcbs.exceptions import DesignError, IdentificationError
 
+_CONTROLS_A_FEATURE = 20
+
 
 @dataclass(frozen=True)
 class Strata:
@@ -113,6 +115,16 @@ class Strata:
         """The mean design weight of the class that is rarest in the population."""
         totals = self.class_totals
         return float(np.min((totals / self.class_counts)[totals <= totals.min() * (1 + 1e-9)]))
+
+    def overfits(self, n_features: int) -> bool:
+        """Whether a thinned class has so few rows for these features that a linear fit's mean risk is far too high.
+
+        The fit learns to keep the drawn controls' risks low, and the controls that were left out get no such help.
+        """
+        if n_features < 20 or self.known == "nothing":
+            return False
+        thinned = self.class_counts / self.class_shares < 0.5 * np.max(self.class_counts / self.class_shares)
+        return bool(thinned.any() and self.class_counts[thinned].sum() < _CONTROLS_A_FEATURE * n_features)
 
     def stratum_weights(self) -> np.ndarray:
         """The grid of 1/π_h, with zero for strata that have no rows."""

@@ -15,6 +15,7 @@ from skcbs._inputs.labels import count_codes, plain, plain_list
 from skcbs._inputs.messages import listing
 from skcbs.exceptions import DesignError
 
+_RECODED = " If this is cross_val_predict, it recodes the sorted labels as 0, 1, ...: code y and the table so yourself."
 _BUILT_IN = (int, str, float, bool)
 
 
@@ -53,8 +54,11 @@ class Table:
         return listing(_spelled((*self.cells[t], self.labels[g])) for t, g in np.argwhere(where))
 
 
-def read_table(table: Any, argument: str, cell_names: Sequence[Any] = ()) -> dict[tuple, Any]:
-    """Any accepted form of table, as ``{(cell, ..., label): value}`` with plain keys."""
+def read_table(table: Any, argument: str, wanted: Sequence[Any] = ()) -> dict[tuple, Any]:
+    """Any accepted form of table, as ``{(cell, ..., label): value}`` with plain keys.
+
+    `wanted` names the cell columns and then y. Levels of the table that have those names are put in that order.
+    """
     names: list[Any] = []
     if is_pandas_dataframe(table) and (any(n is not None for n in table.index.names) or table.columns.name is not None):
         table = table.iloc[:, 0] if table.shape[1] == 1 else table.stack(future_stack=True).dropna()
@@ -74,9 +78,12 @@ def read_table(table: Any, argument: str, cell_names: Sequence[Any] = ()) -> dic
     keys = [tuple(map(_plain_part, key)) if isinstance(key, tuple) else (_plain_part(key),) for key in keys]
     if len({len(key) for key in keys}) != 1:
         raise DesignError(f"{argument} needs one or more keys, all of one length; got {listing(map(_spelled, keys))}.")
-    if cell_names and set(cell_names) <= set(names):
-        order = [names.index(name) for name in cell_names] + [k for k, n in enumerate(names) if n not in cell_names]
-        keys = [tuple(key[k] for k in order) for key in keys]
+    wanted = wanted[: len(names)]  # a table of cells alone has no level for y
+    if names and len(names) == len(wanted):
+        named = [names.index(name) if name is not None and name in names else None for name in wanted]
+        others = (level for level in range(len(names)) if level not in named)
+        order = [next(others) if level is None else level for level in named]
+        keys = [tuple(key[level] for level in order) for key in keys]
     entries = dict(zip(keys, values, strict=True))
     if len(entries) < len(keys):
         raise DesignError(f"{argument} lists a stratum more than once. Add up the entries of each stratum first.")
@@ -160,6 +167,8 @@ def _groups(table_labels: Mapping[Any, None], classes: list[Any], argument: str)
         raise DesignError(
             f"{argument} has no entry for the label {listing(lacking)} of y. Its labels are {listing(owner)}, and "
             f"y's are {listing(classes)}. Give every label an entry, spelled as in y."
+            + _RECODED
+            * (classes == list(range(len(classes))))
         )
     labels = list(dict.fromkeys(owner[label] for label in classes))
     return labels, np.array([labels.index(owner[label]) for label in classes])

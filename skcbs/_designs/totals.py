@@ -65,7 +65,7 @@ class PopulationShares(_Totals):
 
     def _table(self, rows: Rows) -> Table:
         shares = _share_of_one(self.shares, rows) if isinstance(self.shares, Real) else self.shares
-        table = align_table(read_table(shares, "shares", self._cell_names()), rows, "shares")
+        table = align_table(read_table(shares, "shares", rows.names), rows, "shares")
         total = np.nansum(table.values) + sum(table.absent.values())
         if abs(total - 1) > _ROUNDING:
             advice = "Divide percentages by 100." if abs(total - 100) < 2 else "For counts, use PopulationCounts."
@@ -121,7 +121,7 @@ class PopulationCounts(_Totals):
         self.cells = cells
 
     def _table(self, rows: Rows) -> Table:
-        return align_table(read_table(self.counts, "counts", self._cell_names()), rows, "counts")
+        return align_table(read_table(self.counts, "counts", rows.names), rows, "counts")
 
     def _resolve(self, rows: Rows) -> Strata:
         table = self._table(rows)

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from skcbs._designs.base import ClassMix, Design
+from skcbs._designs.base import ClassMix, Design, refuse_sample_data
 from skcbs._designs.rates import RandomSample
 from skcbs._designs.rows import Rows
 from skcbs._estimators.sample import Sample, checked_design, read_sample
 from skcbs._estimators.scoring import stopping_searches
-from skcbs._inputs.frames import drop_columns
+from skcbs._inputs.frames import drop_columns, refuse_lazy
 from skcbs._inputs.labels import plain_list
 from skcbs._inputs.messages import listing
 from skcbs._sampling.base import split_outcome
@@ -51,6 +51,7 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
         sample = self._read_sample(checked_design(self.design), X, y, sample_weight, cells=cells, cluster=cluster)
         return self._fit_sample(sample, sample.X, [*sample.cell_columns, *sample.hidden_columns])
 
+    @stopping_searches()
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, cells: Any = None) -> float:
         """The share of the population's log loss that the model explains (D²).
 
@@ -115,6 +116,7 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
     def _features(self, X: Any) -> Any:
         """X without the design's columns, which it need not have."""
         self._check_fitted()
+        refuse_lazy(X)
         return drop_columns(X, vars(self)["_ignored_columns_"])
 
     def _scoring_design(self) -> Design:
@@ -125,12 +127,13 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
         counts = vars(self)["_sample_counts_"]
         return ClassMix(counts / counts.sum(), self.population_shares_)
 
-    @stopping_searches()
     def _score(self, log_proba: np.ndarray, X: Any, y: Any, sample_weight: Any = None, cells: Any = None) -> float:
         """D² of predictions for the raw rows X."""
         design = self._scoring_design()
         rows = design._read(*split_outcome(X, y), cells, sample_weight)
         check_scored_classes(rows, self.classes_)
+        if "sampler_" in vars(self):
+            refuse_sample_data(rows, self._class_mix())
         weights = design._scoring_weights(rows, self._class_mix())
         totals = np.bincount(rows.outcome, weights)
         own = np.take_along_axis(log_proba, rows.outcome[:, None], axis=1)[:, 0]

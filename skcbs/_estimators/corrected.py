@@ -8,7 +8,7 @@ from sklearn.utils import Tags, get_tags
 
 from skcbs._designs.strata import Strata
 from skcbs._estimators.base import DesignedClassifier
-from skcbs._estimators.inner import check_converges, check_inner, fit_inner, is_frozen, is_logit
+from skcbs._estimators.inner import check_converges, check_inner, fit_inner, is_frozen, is_logit, last_step
 from skcbs._estimators.recalibration import N_FOLDS, Correction, recalibrate
 from skcbs._estimators.sample import Sample
 from skcbs._inputs.labels import plain_list
@@ -34,7 +34,8 @@ class CorrectedClassifier(DesignedClassifier):
         "prior" fits without weights and shifts the odds, which needs rates that depend on the outcome alone.
         "weights" fits with inverse-rate weights. "auto" shifts the odds, and weights only for the differences between
         rates within a class. A shift magnifies a flexible model's overconfidence, so "auto" then recalibrates it on
-        five folds of the sample, unless the model is frozen or a ``LogisticRegression``, or a class has under 10 rows.
+        five folds of the sample, unless the model is frozen, or a ``LogisticRegression`` with few features for
+        its rows, or a class has under 10 rows.
 
     Attributes
     ----------
@@ -111,7 +112,7 @@ class CorrectedClassifier(DesignedClassifier):
         correction = Correction(shift)
         if frozen and strata.population is not None:
             _check_frozen_rows(fitted.predict_proba(X), strata)
-        flexible = self.method == "auto" and not (frozen or is_logit(self.estimator))
+        flexible = self.method == "auto" and not (frozen or _is_small_logit(fitted, strata))
         if flexible and not strata.is_uniform and strata.class_counts.min() >= 2 * N_FOLDS:
             correction = recalibrate(self.estimator, X, rows, weights, shift)
         inherited = [name for name in ("n_features_in_", "feature_names_in_") if hasattr(fitted, name)]
@@ -147,6 +148,12 @@ class CorrectedClassifier(DesignedClassifier):
     def _utilities(self, X: Any) -> np.ndarray:
         features = self._features(X)
         return Correction(self.shift_, self.slope_, self.floor_).utilities(self.estimator_.predict_proba(features))
+
+
+def _is_small_logit(fitted: Any, strata: Strata) -> bool:
+    """Whether the model is one for which the plain shift is right."""
+    model = last_step(fitted)
+    return is_logit(model) and model.fit_intercept and not strata.overfits(model.n_features_in_)
 
 
 def _check_classes(fitted: Any, classes: np.ndarray) -> None:

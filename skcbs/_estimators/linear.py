@@ -126,7 +126,7 @@ class LinearClassifier(DesignedClassifier):
             except FloatingPointError:
                 refuse_not_finite(features)
             report = Report.of(type(self).__name__, model, index, fit, sample, options)
-        warn_about(fit, model.terms, options)
+        warn_about(fit, model.terms, sample.strata, options)
         intercepts, slopes = model.coefficients(features.matrix, report.params)
         if model.height == 2:
             intercepts, slopes = intercepts[1:] - intercepts[:1], slopes[1:] - slopes[:1]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from skcbs._designs.strata import Strata
 from skcbs._estimators.sample import Sample
 from skcbs._inputs.labels import plain, plain_list
 from skcbs._inputs.messages import listing, warn
@@ -28,6 +29,7 @@ class Report:
     covariance: np.ndarray | None
     remarks: np.ndarray
     facts: dict[str, str]
+    df: float
 
     @classmethod
     def of(cls, title: str, model: Model, index: Index, fit: Fit, sample: Sample, options: Options) -> "Report":
@@ -61,7 +63,9 @@ class Report:
             facts["Estimated shares"] = ", ".join(f"{label!r}: {q:.3g} (error {e:.2g})" for label, q, e in estimated)
         if not solution.converged:
             facts["Warning"] = "the solver did not converge"
-        return cls(title, model, labels, params, covariance, remarks, facts)
+        # Clustered errors rest on one number a cluster, so intervals are Student's.
+        df = np.inf if sample.clusters is None else min(len(way.levels) for way in sample.clusters.ways) - 1
+        return cls(title, model, labels, params, covariance, remarks, facts, df)
 
     def summary(self, level: float, odds_ratios: bool, pos_label: Any) -> Estimates:
         model, labels, sign = self.model, self.labels, 1
@@ -97,10 +101,11 @@ class Report:
             title=self.title,
             facts={"Model": f"{model.description} for {modelled}", **self.facts},
             remarks=self.remarks,
+            df=self.df,
         )
 
 
-def warn_about(fit: Fit, terms: list[str], options: Options) -> None:
+def warn_about(fit: Fit, terms: list[str], strata: Strata, options: Options) -> None:
     """Raise the warnings that a fit calls for."""
     solution = fit.solution
     if solution.aliased.any():
@@ -122,6 +127,14 @@ def warn_about(fit: Fit, terms: list[str], options: Options) -> None:
             f"The solver stopped after {solution.n_iter} iterations short of the maximum, so the fit is unreliable. "
             f"Raise max_iter (now {options.max_iter}), drop nearly collinear columns, or set alpha > 0.",
             ConvergenceWarning,
+        )
+    n_features = int(np.count_nonzero(~solution.aliased)) // (len(fit.shares) - 1)
+    if not options.alpha and strata.overfits(n_features):
+        warn(
+            f"The sample has too few controls for {n_features} unpenalised terms, so the fit is overconfident and its "
+            "risks can be several times too high. Draw more controls (a higher ratio), or choose alpha by "
+            "cross-validation.",
+            DesignWarning,
         )
     for caution in fit.cautions:
         warn(caution, DesignWarning)

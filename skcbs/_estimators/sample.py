@@ -10,13 +10,14 @@ from sklearn.base import clone
 from skcbs._designs.base import Design
 from skcbs._designs.clusters import Clusters, Dyadic, cluster_names, encode_clusters
 from skcbs._designs.rates import RandomSample
-from skcbs._designs.rows import read_frequency, read_rows, read_values
+from skcbs._designs.rows import Rows, read_frequency, read_rows, read_values
 from skcbs._designs.strata import Strata
 from skcbs._inputs.frames import drop_columns, get_column, n_rows, take_rows
 from skcbs._inputs.messages import listing, warn
 from skcbs._sampling.base import Draw, Sampler, split_outcome
 from skcbs.exceptions import DesignError, DesignWarning
 
+_MANY_ROWS = 20
 _CHOICES = (
     "PopulationShares, PopulationCounts, MatchedSample, SamplingRates or UnknownShares for a sample drawn on the "
     "outcome; a ChoiceBasedSampler to draw one from population data; or RandomSample() if sampling ignored the outcome"
@@ -88,8 +89,7 @@ def read_sample(
         )
         design = design.design_
     else:
-        draw, hidden = _without_empty_rows(X, y, cells, sample_weight), design._rate_names()
-    _check_frequency(draw.frequency)
+        draw, hidden = _without_empty_rows(X, y, cells, sample_weight), design._hidden_names()
     if draw.rate_columns:
         rows = read_rows(draw.X, draw.y, design._cell_names(), draw.cells, draw.frequency)
         rows = replace(rows, rate_columns=draw.rate_columns)
@@ -101,6 +101,8 @@ def read_sample(
         )
     clusters = _read_clusters(X, draw, cluster, cluster_columns)
     hidden = [name for name in [*hidden, *names, *outcome_column] if name not in cell_columns]
+    if rows.frequency is not None:
+        _check_frequency(rows, rows.frequency, drawn=sampler is not None)
     return Sample(draw.X, draw.y, draw.indices, design, sampler, design._resolve(rows), clusters, cell_columns, hidden)
 
 
@@ -120,13 +122,28 @@ def _read_clusters(X: Any, draw: Draw, values: Any, named: Any) -> Clusters | No
     )
 
 
-def _check_frequency(frequency: np.ndarray | None) -> None:
-    if frequency is not None and np.abs(frequency - np.rint(frequency)).max() > 1e-9:
-        warn(
-            "sample_weight has fractions, but it counts repeats of a row, in the standard errors too. If these are "
-            "inverse probabilities, put the probabilities in a column and pass design=SamplingRates('column') instead.",
-            DesignWarning,
-        )
+def _check_frequency(rows: Rows, frequency: np.ndarray, drawn: bool) -> None:
+    """Notice design weights that were passed as frequencies."""
+    if np.abs(frequency - np.rint(frequency)).max() > 1e-9:
+        sign = "has fractions"
+    elif not drawn and _follows_strata(rows, frequency):
+        sign = "depends on the stratum alone"
+    else:
+        return
+    warn(
+        f"sample_weight {sign}, but it counts repeats of a row, in the standard errors too, and the design is applied "
+        "on top of it. If these are inverse probabilities, leave them out, and give a design such as SamplingRates.",
+        DesignWarning,
+    )
+
+
+def _follows_strata(rows: Rows, frequency: np.ndarray) -> bool:
+    """Whether the weights differ between strata but never within one, over more rows than chance allows."""
+    stratum = rows.strata_codes(np.arange(len(rows.classes)))
+    witness = np.zeros(len(rows.cell_keys) * len(rows.classes))
+    witness[stratum] = frequency
+    repeats = np.count_nonzero(frequency > 1) - np.count_nonzero(witness > 1)
+    return bool(repeats >= _MANY_ROWS and np.ptp(frequency) > 0 and (witness.take(stratum) == frequency).all())
 
 
 def _without_empty_rows(X: Any, y: Any, cells: Any, sample_weight: Any) -> Draw:

@@ -17,6 +17,20 @@ def is_frame(X: Any) -> bool:
     return not isinstance(X, np.ndarray) and is_into_dataframe(X)
 
 
+def is_lazy(X: Any) -> bool:
+    """Whether X is a lazy or distributed frame."""
+    eager = isinstance(X, np.ndarray) or is_into_dataframe(X)
+    return not eager and isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame)
+
+
+def refuse_lazy(X: Any) -> None:
+    if is_lazy(X):
+        raise ValueError(
+            "X is a lazy frame, which only a sampler takes, while fitting and with y as a column name. To predict or "
+            "score, collect the rows first, in batches if they are many."
+        )
+
+
 def column_names(X: Any) -> list[Any]:
     """The names of a frame's columns, which must differ."""
     names = X.columns.tolist() if is_pandas_dataframe(X) else nw.from_native(X).columns
@@ -75,10 +89,8 @@ def n_rows(X: Any) -> int:
     """The length of a frame, a sparse matrix or anything array-like."""
     shape = getattr(X, "shape", None) or ((len(X),) if isinstance(X, list | tuple) else np.asarray(X).shape)
     if not shape:
-        raise ValueError(
-            f"Expected a table or an array with one row per unit; got {type(X).__name__}. Only a sampler takes a lazy "
-            "frame, with y as a column name: give one as the design, or collect the frame first."
-        )
+        refuse_lazy(X)
+        raise ValueError(f"Expected a table or an array with one row per unit; got {type(X).__name__}.")
     return shape[0]
 
 
@@ -94,6 +106,8 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
         return [X[row] for row in rows]
     if is_frame(X) or is_into_series(X):
         return nw.from_native(X, allow_series=True)[rows].to_native()
-    array = X if hasattr(X, "take") else np.asarray(X)
+    if hasattr(X, "take") and not isinstance(X, np.ndarray):
+        return X.take(rows)
+    array = np.asanyarray(X)
     # ndarray.take is the faster, but first copies all of an array that is not in C order.
-    return array.take(rows, axis=0) if isinstance(array, np.ndarray) and array.flags.c_contiguous else array[rows]
+    return array.take(rows, axis=0) if array.flags.c_contiguous else array[rows]

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from skcbs._likelihoods.rowwise import RowLikelihood
-from skcbs._models.index import Index
 from skcbs._models.link import own_values
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import SUPPORT, is_well_conditioned, null_space
@@ -14,6 +13,7 @@ from skcbs._numerics.newton import Point
 
 _RECEDING = 0.02  # a step that widens a row's margin by this much, though the likelihood has all but stopped rising
 _SETTLED = -0.005  # the most that such a step may narrow any margin
+_PRIOR_VARIANCES = (1.0, 4.0)
 _SATURATED = 1e-10  # a weighted residual that no longer pulls
 
 
@@ -115,19 +115,23 @@ class SeparationWatch:
         return bool(self.found.any())
 
 
-def weak_prior(index: Index, separated: np.ndarray, frequency: np.ndarray | None) -> np.ndarray:
-    """The precision of a normal prior for each separated slope, in units of its column.
+def weak_prior(likelihood: RowLikelihood, separated: np.ndarray, frequency: np.ndarray | None) -> np.ndarray:
+    """The precision of a normal prior for each separated slope.
 
-    The unit is the variance over the mean absolute deviation. That is 1/2 for every indicator, however rare, where
-    the standard deviation would let a rare level's coefficient run far.
+    A column's unit is twice its variance over its mean absolute deviation. That is 1 for every indicator, however
+    rare, where the standard deviation would let a rare level's coefficient run far. Per unit, the prior's variance
+    grows with the surplus or lack of cases, as under a heavy tail: one case is often chance, and a dozen are not.
     """
-    strength = np.zeros(index.size)
-    for position in np.flatnonzero(separated & ~index.is_constant).tolist():
+    index = likelihood.index
+    strength, slopes = np.zeros(index.size), np.flatnonzero(separated & ~index.is_constant).tolist()
+    surplus = np.abs(likelihood.evaluate(likelihood.start(), False).gradient) if slopes else strength
+    for position in slopes:
         values = index.regressor(position)
         centre = np.average(values.mean(axis=0), weights=frequency)
         distance = np.abs(values - centre) if np.ptp(values) else np.abs(values)
         square, absolute = (np.average(moment.mean(axis=0), weights=frequency) for moment in (distance**2, distance))
-        strength[position] = (square / absolute) ** 2
+        unit = 2 * square / absolute
+        strength[position] = unit**2 / np.clip(surplus[position] / unit / 2, *_PRIOR_VARIANCES)
     return strength
 
 

@@ -70,7 +70,7 @@ def _solve_with_care(
         separated = separate_alone(likelihood, first.detail, aliased)
     n_iter = 0
     while True:
-        prior = ridge(index, weak_prior(index, separated, frequency))
+        prior = ridge(index, weak_prior(likelihood, separated, frequency))
         held = add_penalties(penalty, prior)
         objective, point = penalized(likelihood.evaluate, held), penalize(first, start, held)
         watch = SeparationWatch(likelihood, aliased, separated, stop.unit, enabled=penalty is None)
@@ -88,7 +88,9 @@ def _solve_with_care(
 def _pilot(likelihood: RowLikelihood, penalty: np.ndarray | None, unit: float) -> Solution | None:
     """A rough fit to a subsample."""
     subsample = _subsample(likelihood)
-    return subsample and _solve(subsample, penalty, Stop(_PILOT_TOL, 100, unit, trust_last_step=True), None)[0]
+    if subsample is None:
+        return None
+    return _solve(subsample, penalty, Stop(_PILOT_TOL, 100, unit, trust_last_step=True), None)[0]
 
 
 def _subsample(likelihood: RowLikelihood) -> RowLikelihood | None:

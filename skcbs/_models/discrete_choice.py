@@ -61,6 +61,8 @@ class DiscreteChoice(BaseEstimator):
         base = 0 if self.base is None else labels.index(plain(self.base))
         attributes = np.array([_positions(spec, labels, names) for spec in self.attributes.values()]).T
         available = None if self.available is None else _positions(self.available, labels, names)
+        for name, positions in zip(self.attributes, attributes.T, strict=True):
+            _refuse_scaled_apart(name, [features.matrix.column(k) for k in set(positions) - {_ABSENT}])
         used = {*attributes.flat, *(available or ())}
         chooser = [position for position in range(len(names)) if position not in used]
         _refuse_unchosen([*self.attributes.values(), self.available], [names[k] for k in chooser], labels)
@@ -156,4 +158,20 @@ def _refuse_unchosen(specs: list[Any], leftover: list[str], labels: list[Any]) -
             f"The columns {listing(strays)} fit a pattern of DiscreteChoice, but no label of y ({listing(labels)}). "
             "If nobody chose that alternative, drop its columns, or stratify the folds. If they describe the chooser, "
             "rename them."
+        )
+
+
+def _refuse_scaled_apart(name: str, columns: list[np.ndarray]) -> None:
+    """A scaler gives each alternative its own unit, and one coefficient then no longer fits them all."""
+
+    def standardised(column: np.ndarray) -> bool:
+        return bool(abs(column.mean()) < 1e-7 and abs(column.std() - 1) < 1e-7)
+
+    def spans_zero_to_one(column: np.ndarray) -> bool:
+        return bool(abs(column.max() - 1) < 1e-12 and np.count_nonzero(column > 1 - 1e-12) == 1 and (column % 1).any())
+
+    if len(columns) > 1 and (all(map(standardised, columns)) or all(map(spans_zero_to_one, columns))):
+        raise ValueError(
+            f"The columns of the attribute {name!r} were each rescaled on their own, as by StandardScaler, so they no "
+            "longer share a unit and cannot share a coefficient. Leave attributes unscaled: the fit does not need it."
         )

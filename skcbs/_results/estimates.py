@@ -84,15 +84,20 @@ class Estimates(Shown):
         title: str,
         facts: Mapping[str, str],
         remarks: np.ndarray,
+        df: float = np.inf,
     ) -> "Estimates":
-        """From estimates that are normal on `scale`: "identity", "log" or "logit". Remarked terms lose their errors."""
+        """From estimates that are normal on `scale`: "identity", "log" or "logit". Remarked terms lose their errors.
+
+        `df` is the degrees of freedom of the errors.
+        """
         error = np.where(remarks == "", std_error, np.nan)
-        reach = normal_quantile(level) * error
+        reach = normal_quantile(level, df) * error
         back = {"identity": np.asarray, "log": np.exp, "logit": special.expit}[scale]
         with np.errstate(all="ignore"):
             value, low, high = back(estimate), back(estimate - reach), back(estimate + reach)
             slope = 1.0 if scale == "identity" else value if scale == "log" else value * special.expit(-estimate)
-            p_value = np.where((error > 0) & (scale != "logit"), 2 * special.ndtr(-np.abs(estimate / error)), np.nan)
+            tail = np.nan if scale == "logit" else special.stdtr(df, -np.abs(estimate / error))
+            p_value = np.where(error > 0, 2 * tail, np.nan)
             shown_error = error * slope
         names = np.fromiter(terms, dtype=object, count=len(terms))
         remarks = np.where(error == 0, "fixed", remarks)
@@ -190,11 +195,11 @@ class Comparison(Shown):
         return Table("Estimates (standard errors)", facts, ["", *self.tables], rows, notes + cut)
 
 
-def normal_quantile(level: float) -> float:
+def normal_quantile(level: float, df: float = np.inf) -> float:
     """How many standard errors an interval at this level reaches on each side."""
     if not (isinstance(level, Real) and 0 < level < 1):
         raise ValueError(f"level must be a fraction strictly between 0 and 1, such as 0.95; got {level!r}.")
-    return float(-special.ndtri((1 - level) / 2))
+    return float(-special.ndtri((1 - level) / 2) if np.isinf(df) else -special.stdtrit(df, (1 - level) / 2))
 
 
 def make_frame(columns: dict[str, Any], backend: Any) -> Any:

@@ -122,6 +122,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
                 DesignWarning,
             )
         validate_data(self, draw.X, skip_check_array=True)
+        design._id_columns = self._id_names()
         self.design_, self.strata_, self.sample_indices_ = design, strata, draw.indices
         # With the population at hand again, this is enough to rebuild the sample.
         self._drawn_ = replace(draw, X=None, y=None, cells=None)

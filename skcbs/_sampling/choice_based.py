@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from skcbs._designs.rows import Rows, read_rows
-from skcbs._inputs.frames import as_names, get_column, take_rows
+from skcbs._inputs.frames import as_names, get_column, is_lazy, take_rows
 from skcbs._sampling.base import Draw, Sampler, generator, rows_with_units, split_outcome, whole_units
-from skcbs._sampling.engines import is_lazy
 from skcbs._sampling.keys import draw_by_id, id_numbers, id_order
 from skcbs._sampling.lazy import LazyPopulation
 from skcbs._sampling.plan import Plan, Rule

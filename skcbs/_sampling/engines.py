@@ -10,6 +10,14 @@ class Engine:
 
     numbers_consecutively = True
 
+    def alias(self, name: Any) -> Any:
+        """What a column is called within queries."""
+        return name
+
+    def aliased(self, frame: Any) -> Any:
+        """The frame with each column under its `alias`."""
+        return frame
+
     def collect(self, frame: nw.LazyFrame) -> nw.DataFrame:
         """Run a narwhals query."""
         return frame.collect(backend="pandas")
@@ -47,7 +55,16 @@ class _Polars(Engine):
         return table.lazy()
 
 
-class _DuckDB(Engine):
+class _Sql(Engine):
+    def alias(self, name: Any) -> Any:
+        # These engines read a dot as the end of a table's name. The stand-in looks the same in messages.
+        return name and name.replace(".", "\N{ONE DOT LEADER}")
+
+
+class _DuckDB(_Sql):
+    def aliased(self, frame: Any) -> Any:
+        return frame.project(", ".join(f"{_quoted(name)} AS {_quoted(self.alias(name))}" for name in frame.columns))
+
     def number_rows(self, frame: Any, name: str) -> Any:
         from duckdb import SQLExpression, StarExpression
 
@@ -56,7 +73,7 @@ class _DuckDB(Engine):
     def hash_column(self, frame: Any, source: str, name: str) -> Any:
         from duckdb import FunctionExpression, SQLExpression, StarExpression
 
-        column = SQLExpression('"' + source.replace('"', '""') + '"')
+        column = SQLExpression(_quoted(source))
         return frame.select(StarExpression(), FunctionExpression("hash", column).alias(name))
 
     def upload(self, table: Any, like: Any) -> Any:
@@ -93,8 +110,11 @@ class _Dask(Engine):
         return dd.from_pandas(table, npartitions=1)
 
 
-class _Spark(Engine):
+class _Spark(_Sql):
     numbers_consecutively = False
+
+    def aliased(self, frame: Any) -> Any:
+        return frame.toDF(*map(self.alias, frame.columns))
 
     def number_rows(self, frame: Any, name: str) -> Any:
         from pyspark.sql import functions
@@ -119,10 +139,8 @@ _ENGINES = {
 }
 
 
-def is_lazy(X: Any) -> bool:
-    """Whether X is a lazy or distributed frame."""
-    eager = nw.dependencies.is_into_dataframe(X)
-    return not eager and isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame)
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def engine_of(frame: nw.LazyFrame) -> Engine:

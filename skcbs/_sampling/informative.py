@@ -9,11 +9,10 @@ from skcbs._designs.base import Design
 from skcbs._designs.matched import case_position
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import read_rows
-from skcbs._inputs.frames import column_names, is_frame, take_rows
+from skcbs._inputs.frames import column_names, is_frame, is_lazy, take_rows
 from skcbs._inputs.messages import check_number
 from skcbs._sampling.base import Draw, Sampler, generator, rows_with_units, split_outcome, whole_units
 from skcbs._sampling.designs import CountsWithRates
-from skcbs._sampling.engines import is_lazy
 from skcbs._sampling.pilot import pilot_risks
 from skcbs._sampling.plan import Grid
 from skcbs._sampling.select import draw_rows, draw_units, tally

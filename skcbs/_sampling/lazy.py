@@ -10,7 +10,7 @@ from skcbs._inputs.frames import get_column
 from skcbs._inputs.labels import plain_list
 from skcbs._inputs.messages import listing
 from skcbs._sampling import keys
-from skcbs._sampling.base import Draw
+from skcbs._sampling.base import Draw, split_outcome
 from skcbs._sampling.engines import engine_of
 from skcbs._sampling.plan import Plan
 from skcbs._sampling.select import overdraws
@@ -33,13 +33,15 @@ class LazyPopulation:
     """
 
     def __init__(self, X: Any, y: Any, cell_names: list[Any], id_column: Any) -> None:
-        self.frame: nw.LazyFrame = nw.from_native(X)
-        self.engine = engine_of(self.frame)
+        given = nw.from_native(X)
+        self.engine, names = engine_of(given), given.collect_schema().names()
+        _check_names(names, y, cell_names, id_column)
+        self.frame: nw.LazyFrame = nw.from_native(self.engine.aliased(nw.to_native(given)))
         self.schema = self.frame.collect_schema()
-        self.y, self.cell_names, self.id_column = y, cell_names, id_column
-        self._check_names()
-        self.integer_ids = id_column is not None and keys.is_whole(self.schema[id_column])
-        self.by = [*cell_names, y]
+        self.names = {alias: name for alias, name in zip(self.schema, names, strict=True) if alias != name}
+        self.y, self.id_column, *self.cell_names = map(self.engine.alias, [y, id_column, *cell_names])
+        self.integer_ids = id_column is not None and keys.is_whole(self.schema[self.id_column])
+        self.by = [*self.cell_names, self.y]
         self.counts = self._count()
         self.rows = self._read(self.counts, self.counts[_COUNT].to_numpy())
         if id_column is not None:
@@ -55,20 +57,9 @@ class LazyPopulation:
                 keys.check_ids(found[self.id_column], self.id_column)
             chosen = keys.smallest_keys(grid.stratum[self._locate(found)], found[_KEY].to_numpy(), plan.sizes)
             if chosen is not None:
-                sample = nw.maybe_reset_index(found[chosen])
-                features = [name for name in self.schema if name != self.y]
-                return Draw(sample[:, features].to_native(), sample[self.y].to_native(), None)
+                sample = nw.maybe_reset_index(found[chosen, list(self.schema)]).rename(self.names)
+                return Draw(*split_outcome(sample.to_native(), self.names.get(self.y, self.y)), None)
         raise _changed()
-
-    def _check_names(self) -> None:
-        if not isinstance(self.y, str):
-            raise ValueError(f"With a lazy frame, y is the name of one of its columns; got {type(self.y).__name__}.")
-        named = [("y", self.y), ("id_column", self.id_column), *(("cells", name) for name in self.cell_names)]
-        for argument, name in named:
-            if name is not None and name not in self.schema:
-                raise DesignError(f"{argument} names the column {name!r}, which X lacks. X has {listing(self.schema)}.")
-        if self.y in [*self.cell_names, self.id_column]:
-            raise DesignError(f"The outcome {self.y!r} cannot be a cell or id column too.")
 
     def _count(self) -> nw.DataFrame:
         totals = {_COUNT: nw.len()}
@@ -142,6 +133,16 @@ class LazyPopulation:
         if (lines < 0).any():
             raise _changed()
         return lines
+
+
+def _check_names(names: list[str], y: Any, cell_names: list[Any], id_column: Any) -> None:
+    if not isinstance(y, str):
+        raise ValueError(f"With a lazy frame, y is the name of one of its columns; got {type(y).__name__}.")
+    for argument, name in [("y", y), ("id_column", id_column), *(("cells", name) for name in cell_names)]:
+        if name is not None and name not in names:
+            raise DesignError(f"{argument} names the column {name!r}, which X lacks. X has {listing(names)}.")
+    if y in [*cell_names, id_column]:
+        raise DesignError(f"The outcome {y!r} cannot be a cell or id column too.")
 
 
 def _changed() -> ValueError:

@@ -105,6 +105,7 @@ def sample_pairs(
     left_units, right_units = space.units(numbers[order])
     pairs = first.rows(left_units, "_left").with_columns(*second.rows(right_units, "_right").iter_columns())
     design = _design(draw, first, second, names, ratio, min_controls)
+    design._id_columns = [f"{id_column}_left", f"{id_column}_right"]
     return pairs.to_native(), (order >= len(draw.pairs)).astype(np.int64), design
 
 

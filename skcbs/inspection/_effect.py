@@ -133,7 +133,8 @@ class Averager:
         if fit.covariance is not None:
             kind = fit.errors if study.problem.clusters else "sandwich"
             facts["Standard errors"] = f"{kind}, for the coefficients and the averaging"
-        return Estimates._from_normal(terms, estimate, error, scale=scale, facts=facts, remarks=remarks, **table)
+        df = self.fitted.state.report.df
+        return Estimates._from_normal(terms, estimate, error, scale=scale, facts=facts, remarks=remarks, df=df, **table)
 
     def _variance(self, effect: Effect, scores: Scores) -> np.ndarray:
         study, solution = self.study, self.fitted.solution

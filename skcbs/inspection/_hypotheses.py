@@ -94,7 +94,13 @@ def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
             "fixes a combination of them. Test fewer terms."
         )
     statistic = float(estimate @ invert(covariance) @ estimate)
-    p_value = float(special.chdtrc(len(estimate), statistic))
+    size, spare = len(estimate), report.df - len(estimate) + 1
+    # Under clustering the statistic is Hotelling's, which matters when the clusters are few.
+    p_value = float(
+        special.chdtrc(size, statistic)
+        if np.isinf(spare)
+        else special.fdtrc(size, spare, statistic * spare / (size * report.df))
+    )
     verdict = f"At the {100 * (1 - level):g}% level, " + (
         "these terms are not all zero." if p_value < 1 - level else "the data are consistent with all being zero."
     )

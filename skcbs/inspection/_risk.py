@@ -55,12 +55,23 @@ def risk(model: Any, X: Any, *, pos_label: Any = None, level: float = 0.95) -> E
     log_odds, error, remarks = _log_odds(fitted, index, values, classes)
     terms, facts = fitted.terms(_row_names(X, index.n_rows), classes), fitted.facts(classes)
     table = Estimates._from_normal(
-        terms, log_odds, error, level=level, scale="logit", quantity="risk", title="Risks", facts=facts, remarks=remarks
+        terms,
+        log_odds,
+        error,
+        level=level,
+        scale="logit",
+        quantity="risk",
+        title="Risks",
+        facts=facts,
+        remarks=remarks,
+        df=fitted.state.report.df,
     )
     if index.height > 1 or fitted.state.fit.covariance is None:
         return table
     # It is the index that is near normal, whatever the link.
-    reach = normal_quantile(level) * np.sqrt(np.maximum(_variance(index, fitted.state.fit.covariance)[0], 0))
+    reach = normal_quantile(level, fitted.state.report.df) * np.sqrt(
+        np.maximum(_variance(index, fitted.state.fit.covariance)[0], 0)
+    )
     with np.errstate(all="ignore"):
         ends = np.sort([link.proba(values + side * reach)[classes[0]] for side in (-1, 1)], axis=0)
     low, high = np.where(np.isnan(table.std_error), np.nan, ends)
@@ -145,7 +156,7 @@ def risk_bounds(
     if fitted.state.fit.errors == "inverse information":
         # That counts the numbers of cases and controls as noise, and the correction takes them out again.
         error = np.sqrt(np.maximum(error**2 - np.sum(1 / counts), 0))
-    reach = normal_quantile(level) * np.where(remarks == "", error, np.nan)
+    reach = normal_quantile(level, fitted.state.report.df) * np.where(remarks == "", error, np.nan)
     low, high = (log_odds + special.logit(q) - special.logit(counts[classes[0]] / counts.sum()) for q in prevalence)
     facts = fitted.facts(classes) | {"Prevalence": f"{prevalence[0]:g} to {prevalence[1]:g}"}
     terms = np.fromiter(_row_names(X, index.n_rows), dtype=object)

@@ -8,13 +8,12 @@ from sklearn.base import clone
 
 from skcbs._designs.rates import RandomSample
 from skcbs._estimators.sample import Sample
-from skcbs._inputs.frames import n_rows, take_rows
+from skcbs._inputs.frames import is_lazy, n_rows, take_rows
 from skcbs._likelihoods.meat import meat
 from skcbs._likelihoods.problem import Fit, Problem
 from skcbs._likelihoods.scores import Scores
 from skcbs._numerics.threads import hold_blas
 from skcbs._sampling.base import Draw, Sampler, split_outcome
-from skcbs._sampling.engines import is_lazy
 from skcbs.exceptions import DesignError
 from skcbs.inspection._fitted import Fitted
 

@@ -11,7 +11,7 @@ from skcbs._designs.matched import MatchedSample
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
 from skcbs._estimators.base import DesignedClassifier
-from skcbs._estimators.inner import last_step
+from skcbs._estimators.inner import is_frozen, last_step
 from skcbs._estimators.scoring import stopping_searches
 from skcbs._inputs.frames import take_rows
 from skcbs._inputs.messages import check_number
@@ -42,8 +42,7 @@ def population_scorer(
         ``metric(y_true, y_pred, sample_weight=...)``; or the result of ``make_scorer``. "conditional_log_loss" is the
         log loss within a `MatchedSample`, which needs no weights, and so compares models where cells went unsampled.
     design : design or sampler
-        How the scored rows were drawn; `RandomSample` for population data. A sampler that has drawn stands for its
-        ``design_``, and any other for population data.
+        How the scored rows were drawn; `RandomSample` means population data. So does a sampler that has not drawn.
     max_ratio : float, optional
         Predict for every case but at most this many rows of each other class a case, and weight those up. On large
         folds that saves most of a search's time, for a little noise. Every candidate is scored on the same rows.
@@ -167,7 +166,11 @@ def _class_mix(estimator: Any, design: Design) -> ClassMix | None:
     estimator = last_step(estimator)
     if isinstance(estimator, DesignedClassifier):
         return estimator._class_mix() if _rates(vars(estimator)["design_"]) == _rates(design) else None
-    inner = getattr(estimator, "best_estimator_", getattr(estimator, "estimator_", None))
+    inner = (
+        estimator.estimator
+        if is_frozen(estimator)
+        else getattr(estimator, "best_estimator_", getattr(estimator, "estimator_", None))
+    )
     return _class_mix(inner, design) if hasattr(inner, "classes_") else None
 
 

@@ -23,7 +23,7 @@ def population_weights(design: Any, X: Any, y: Any, *, sample_weight: Any = None
     Parameters
     ----------
     design : design or sampler
-        How the rows were drawn. A sampler that has drawn stands for its ``design_``, and any other for population data.
+        How the rows were drawn. A sampler that has not drawn stands for population data.
     X : data frame of shape (n_rows, n_columns), or None
         Read only for the design's cell and rate columns.
     y : array of shape (n_rows,)
@@ -51,7 +51,12 @@ def population_weights(design: Any, X: Any, y: Any, *, sample_weight: Any = None
 def scored_design(design: Any) -> Design:
     """The design of the scored rows. A sampler is given population data, and so is its scorer."""
     if isinstance(design, Sampler):
-        return vars(design).get("design_", RandomSample())
+        if "design_" in vars(design):
+            raise DesignError(
+                "This sampler has drawn, so the rows could be its sample or its population. Pass sampler.design_ for "
+                "the sample, or RandomSample() for population data."
+            )
+        return RandomSample()
     if not isinstance(design, Design):
         raise DesignError(
             f"design must say how the scored rows were drawn, such as PopulationShares(0.01) or sampler.design_, or "

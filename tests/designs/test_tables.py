@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.model_selection import cross_val_predict
 
 import skcbs
 from skcbs import MatchedSample, PopulationCounts, PopulationShares, SamplingRates, WESMLClassifier
@@ -62,6 +63,20 @@ def test_equal_cells_match_whatever_their_type(study, expected, hold, cells, key
     X = study.X.assign(site=cells.take(study.X.site.map("abc".index)).array)
     counts = {(keys["abc".index(site)], label): count for (site, label), count in study.counts.items()}
     assert_allclose(WESMLClassifier(PopulationCounts(counts, cells="site")).fit(hold(X), study.y).params_, expected)
+
+
+@pytest.mark.parametrize("cell_name", ["smoker", "renamed", None])
+def test_a_table_with_the_label_first_is_turned_by_the_name_of_y(study, cell_name):
+    X, y = study.population[["age"]], study.outcome
+    table, cells = 3 * pd.crosstab(y, study.population.smoker), study.population.smoker.rename(cell_name)
+    turned, straight = (WESMLClassifier(PopulationCounts(one)).fit(X, y, cells=cells) for one in (table, table.T))
+    assert_allclose(turned.params_, straight.params_)
+
+
+def test_cross_val_predicts_recoding_of_labels_is_named(study):
+    model = WESMLClassifier(PopulationShares({"control": 0.98, "case": 0.02}))
+    with pytest.raises(DesignError, match="cross_val_predict"):
+        cross_val_predict(model, study.features, np.array(["control", "case"])[study.y], method="predict_proba")
 
 
 def test_cells_of_several_columns(study, expected):

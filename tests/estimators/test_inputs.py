@@ -132,9 +132,10 @@ def test_bad_input_is_refused_with_its_cause(estimator, study, change, message):
         estimator(DESIGN).fit(*change(study.features, study.y))
 
 
-def test_fractional_weights_point_to_sampling_rates(estimator, study):
+@pytest.mark.parametrize("weight", [33.3, 20])
+def test_inverse_probabilities_as_weights_point_to_sampling_rates(estimator, study, weight):
     with pytest.warns(DesignWarning, match="SamplingRates"):
-        estimator(skcbs.RandomSample()).fit(study.features, study.y, np.where(study.y, 1, 33.3))
+        estimator(skcbs.RandomSample()).fit(study.features, study.y, np.where(study.y, 1, weight))
 
 
 def test_prediction_matches_columns_by_name_with_or_without_the_designs(estimator, study):

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from sklearn.metrics import d2_log_loss_score
+from sklearn.model_selection import GridSearchCV
 
 import skcbs
 from skcbs.exceptions import DesignError
+from skcbs.metrics import population_scorer
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +54,23 @@ def test_a_model_that_drew_its_own_sample_scores_rows_as_they_are(estimator, stu
     assert model.score(X, y, weights) == pytest.approx(
         d2_log_loss_score(y, model.predict_proba(X), sample_weight=weights)
     )
+
+
+def test_a_model_that_drew_its_own_sample_refuses_to_score_that_sample(estimator, study):
+    model = estimator(skcbs.ChoiceBasedSampler(cells="site", random_state=0)).fit(study.population, study.outcome)
+    drawn = model.sampler_.sample_indices_
+    with pytest.raises(DesignError, match="look like the sample"):
+        model.score(study.population.iloc[drawn], study.outcome.iloc[drawn])
+
+
+def test_a_search_under_unknown_shares_stops_and_picks_no_winner(plain_sample):
+    with pytest.raises(UserWarning, match="risks cannot be known"):
+        GridSearchCV(skcbs.PriorCorrectedLogit(skcbs.UnknownShares()), {"alpha": [1e6, 0]}).fit(*plain_sample)
+
+
+def test_a_sampler_that_has_drawn_does_not_say_which_rows_are_scored(study):
+    with pytest.raises(DesignError, match="its sample or its population"):
+        population_scorer("log_loss", skcbs.ChoiceBasedSampler().fit(study.population, study.outcome))
 
 
 def test_a_fold_with_no_cases_says_to_stratify(estimator, plain_sample):

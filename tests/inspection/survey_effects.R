@@ -30,7 +30,7 @@ jacobian <- function(f, x, step) sapply(seq_along(x), function(k) {
 })
 control <- glm.control(1e-14, 100)
 
-linearised <- function(design) {
+linearised <- function(design, df = Inf) {
   family <- quasibinomial()
   fit <- svyglm(formula, design, family = family, control = control)
   share <- rows$weight / sum(rows$weight)
@@ -43,7 +43,7 @@ linearised <- function(design) {
   risk <- predict(fit, transform(rows[1:3, ]), type = "link")
   list(
     estimate = effects(means), std_error = SE(svytotal(influence / rows$weight, design)),
-    risk_interval = unname(plogis(confint(risk))),
+    risk_interval = unname(plogis(coef(risk) + outer(c(SE(risk)), qt(c(0.025, 0.975), df)))),
     wald = c(regTermTest(fit, ~ factor(stage, levels = 1:4):unfavourable, df = Inf)$chisq)
   )
 }
@@ -69,7 +69,7 @@ jsonlite::write_json(list(
   survey_version = as.character(packageVersion("survey")),
   shares = linearised(stratified),
   rates = linearised(svydesign(~1, weights = ~weight, data = rows)),
-  clusters = linearised(svydesign(~group, weights = ~weight, data = rows)),
+  clusters = linearised(svydesign(~group, weights = ~weight, data = rows), length(unique(rows$group)) - 1),
   jackknife_logit = jackknifed(stratified, "logit"),
   jackknife_probit = jackknifed(stratified, "probit"),
   jackknife_cloglog = jackknifed(stratified, "cloglog")

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from statsmodels.discrete.conditional_models import ConditionalLogit
 
 from skcbs import DiscreteChoice, PopulationShares, PriorCorrectedLogit, RandomSample
@@ -15,6 +16,10 @@ SHARES = PopulationShares({"train": 0.2, "air": 0.1, "car": 0.7})
 MODEL = DiscreteChoice(
     {"cost": "cost_{}", "wait": {"air": "queue"}}, available={"car": "owner", "air": "airport"}, base="car"
 )
+
+
+def scale(X, scaler):
+    return scaler.set_output(transform="pandas").fit_transform(X)
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +113,8 @@ def test_an_attribute_that_gives_the_choice_away_is_named(estimator, trips):
         (lambda X: X.assign(owner=False), "rules out"),
         (lambda X: X.assign(airport=2), "must hold 0 and 1"),
         (lambda X: X.assign(cost_train=np.nan), "NaN or infinity in 'cost_train'"),
+        (lambda X: X.assign(**scale(X.filter(like="cost"), StandardScaler())), "'cost' were each rescaled"),
+        (lambda X: X.assign(**scale(X.filter(like="cost"), MinMaxScaler())), "'cost' were each rescaled"),
         (lambda X: X.to_numpy(float), "must be a data frame"),
     ],
 )

@@ -98,6 +98,16 @@ def test_text_ids_give_the_same_rows_in_any_order_and_partitioning(load):
     assert list(y).count("control") == 3 * (frame["y"] != "control").sum()
 
 
+@pytest.mark.parametrize("spelling", ["in.{}", '{}"; DROP TABLE t; --', "it's {}"])
+def test_column_names_stay_text(load, spelling):
+    frame = population()[["id", "the cell", "x", "y"]].rename(columns=spelling.format)
+    ids, cells, _, y = frame.columns
+    sampler = ChoiceBasedSampler(3, cells=cells, id_column=ids, random_state=1)
+    (X, labels), (expected, _) = sampler.fit_resample(load(frame), y), sampler.fit_resample(frame, y)
+    assert [*X.columns, labels.name] == list(frame.columns)
+    assert list(X[ids]) == sorted(expected[ids])
+
+
 def test_a_pipeline_fits_a_frame_without_ids(load):
     frame = population()[["x", "y"]]
     pipe = skcbs.make_pipeline(ChoiceBasedSampler(10, random_state=0), StandardScaler(), skcbs.WESMLClassifier())
