@@ -32,9 +32,8 @@ TASKS = {
 
 warnings.simplefilter("ignore", SeparationWarning)
 warnings.filterwarnings("ignore", "The sample has too few controls")
-print(
-    "| Outcome | Columns | Cases fitted | Separated terms | WESML | Prior | WESML, alpha=1 |\n|---|--:|--:|--:|--:|--:|--:|"
-)
+print("| Outcome | Columns | Cases fitted | Separated terms | WESML | Prior | WESML, alpha=1 |")
+print("|---|--:|--:|--:|--:|--:|--:|")
 for name, (columns, outcome) in TASKS.items():
     encoded, ratios = OneHotEncoder().fit_transform(columns), []
     for seed in range(3):

@@ -1,25 +1,27 @@
 """scikit-learn estimators for samples drawn on the outcome: choice-based, case-control and matched."""
 
 from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from skcbs._designs.clusters import Dyadic
 from skcbs._designs.matched import MatchedSample
 from skcbs._designs.rates import RandomSample, SamplingRates
 from skcbs._designs.totals import PopulationCounts, PopulationShares
 from skcbs._designs.unknown import UnknownShares
-from skcbs._estimators.corrected import CorrectedClassifier
 from skcbs._estimators.cosslett import CosslettLogit
 from skcbs._estimators.parametric import ParametricLogit
 from skcbs._estimators.prior import PriorCorrectedLogit
 from skcbs._estimators.wesml import WESMLClassifier
 from skcbs._formula import Formula
 from skcbs._models.discrete_choice import DiscreteChoice
-from skcbs._pipeline import Pipeline, make_pipeline
 from skcbs._results.estimates import Estimates
 from skcbs._sampling.choice_based import ChoiceBasedSampler
 from skcbs._sampling.informative import InformativeSampler
 from skcbs._sampling.pairs import sample_pairs
+
+if TYPE_CHECKING:
+    from skcbs._estimators.corrected import CorrectedClassifier
+    from skcbs._pipeline import Pipeline, make_pipeline
 
 __version__ = "0.1.0"
 
@@ -46,9 +48,18 @@ __all__ = [
     "sample_pairs",
 ]
 
+# These import much more of scikit-learn, so they load on first use.
+_MODULES = ("inspection", "metrics", "planning", "plotting")
+_HOMES = {"CorrectedClassifier": "_estimators.corrected", "Pipeline": "_pipeline", "make_pipeline": "_pipeline"}
 
-def __getattr__(name: str) -> ModuleType:
-    """Load the optional modules on first use, which keeps ``import skcbs`` light."""
-    if name not in ("inspection", "metrics", "planning", "plotting"):
-        raise AttributeError(f"module 'skcbs' has no attribute {name!r}")
-    return import_module(f"skcbs.{name}")
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"skcbs.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return import_module(f"skcbs.{name}")
+    raise AttributeError(f"module 'skcbs' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "exceptions", *_MODULES]

@@ -7,6 +7,7 @@ import around
 import fits
 
 SECTIONS = [
+    fits.floor,
     fits.small,
     fits.large,
     fits.wide,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import peers
 import polars as pl
-from harness import ACCURACY, Peer, error, fastest_accurate, header, report, timed
+from harness import ACCURACY, Peer, error, fastest_accurate, header, milliseconds, report, seconds, timed
 from sklearn.linear_model import LogisticRegression
 
 import skcbs
@@ -128,6 +128,14 @@ def models():
             peers.binomial(X, y, data.design_weights(y), "cloglog"),
             4,
         )
+        race(
+            f"ParametricLogit, {size}",
+            skcbs.ParametricLogit(SHARES),
+            X,
+            y,
+            timed("prior correction", partial(PRIOR(SHARES).fit, X, y)),
+            None,
+        )
         peer = race(f"Firth, {size}", PRIOR(SHARES, bias_correction="firth"), X, y, peers.firth(X, y), 4)
         race(f"King-Zeng, {size} (peer: Firth)", PRIOR(SHARES, bias_correction="king-zeng"), X, y, peer, 4)
 
@@ -204,3 +212,11 @@ def population():
     solver = {"newton-cholesky": peers.logistic(X, y)["newton-cholesky"]}
     peer = race("The exact fit", PRIOR(skcbs.RandomSample()), X, y, solver, 7)
     report("Drawing 5 controls a case, and fitting", partial(WESML(skcbs.ChoiceBasedSampler(5)).fit, X, y), peer, 100)
+
+
+def floor():
+    print("\n### The floor\n\n| Size | `X @ b`, ms | `X.T @ X`, ms |\n|---|--:|--:|")
+    for n_rows, n_features in [(50_000, 20), (1_000_000, 20), (1_000_000, 50), (200_000, 200)]:
+        X, _ = data.sample(n_rows, n_features)
+        times = [milliseconds(seconds(partial(np.dot, *pair))) for pair in [(X, X[0]), (X.T, X)]]
+        print(f"| {n_rows:,} x {n_features} | {' | '.join(times)} |")

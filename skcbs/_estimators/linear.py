@@ -120,7 +120,7 @@ class LinearClassifier(DesignedClassifier):
         # Trial steps may overflow; the solver steps back from them.
         with hold_blas(), np.errstate(all="ignore"):
             model = model.shifted(features.matrix)
-            index = model.index(features.matrix)
+            index = model.index(features.matrix.settled() if isinstance(self.model, str) else features.matrix)
             try:
                 fit = self._estimate(Problem(index, model.link, sample.strata, sample.clusters), options)
             except FloatingPointError:

@@ -5,7 +5,13 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe, is_into_series, is_pandas_dataframe, is_pandas_series
+from narwhals.dependencies import (
+    is_into_dataframe,
+    is_into_series,
+    is_pandas_dataframe,
+    is_pandas_series,
+    is_polars_dataframe,
+)
 from scipy import sparse
 
 from skcbs._inputs.messages import listing
@@ -33,7 +39,11 @@ def refuse_lazy(X: Any) -> None:
 
 def column_names(X: Any) -> list[Any]:
     """The names of a frame's columns, which must differ."""
-    names = X.columns.tolist() if is_pandas_dataframe(X) else nw.from_native(X).columns
+    names = (
+        X.columns.tolist()
+        if is_pandas_dataframe(X)
+        else list(X.columns if is_polars_dataframe(X) else nw.from_native(X).columns)
+    )
     if len(set(names)) < len(names):
         repeated = dict.fromkeys(name for name in names if names.count(name) > 1)
         raise ValueError(f"X has repeated column names: {listing(repeated)}. Rename or drop them.")

@@ -151,7 +151,7 @@ def _factorize(values: Any) -> tuple[np.ndarray, np.ndarray, int]:
         if not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"):
             codes, levels = get_pandas().factorize(values)
             return np.asarray(levels), codes, int(np.count_nonzero(codes < 0))
-    elif is_into_series(values):
+    elif not isinstance(values, np.ndarray) and is_into_series(values):
         series = nw.from_native(values, series_only=True)
         if series.null_count():
             return np.zeros(0), np.zeros(0), series.null_count()
@@ -160,6 +160,9 @@ def _factorize(values: Any) -> tuple[np.ndarray, np.ndarray, int]:
                 series = series.cast(nw.Datetime("us", series.dtype.time_zone))
             elif series.dtype == nw.Duration:
                 series = series.cast(nw.Duration("us"))
+            few = _factorize_few(series)
+            if few is not None:
+                return *few, 0
             # Polars shares the work among threads only in a query.
             levels = series.alias("level").to_frame().lazy().unique().collect()["level"].to_list()
             recoded = series.replace_strict(levels, range(len(levels)), return_dtype=nw.Int32)
@@ -170,6 +173,15 @@ def _factorize(values: Any) -> tuple[np.ndarray, np.ndarray, int]:
     levels, codes = _factorize_any(array)
     absent = np.array([_is_missing(v) for v in levels], dtype=bool) if levels.dtype == object else levels != levels
     return levels, codes, int(np.count_nonzero(absent[codes])) if absent.any() else 0
+
+
+def _factorize_few(series: nw.Series) -> tuple[np.ndarray, np.ndarray] | None:
+    """Comparing with a few levels is many times faster than hashing. None if a probe does not show them all."""
+    levels = series.gather_every(len(series) // 256 + 1).unique().to_list()
+    if not 0 < len(levels) <= _FEW_LEVELS:
+        return None
+    codes = sum((series == level).to_numpy().view(np.int8) * np.int8(code) for code, level in enumerate(levels, 1))
+    return (_objects(levels), np.subtract(codes, 1)) if np.all(codes) else None
 
 
 def _is_missing(value: Any) -> bool:

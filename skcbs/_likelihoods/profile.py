@@ -41,7 +41,7 @@ class Detail(NamedTuple):
 
 
 class ProfileLikelihood:
-    """The profile log likelihood. It keeps its best point so far, to start the inner problem from and to stay near."""
+    """The profile log likelihood. It keeps its best point's multipliers, to start the inner problem from."""
 
     def __init__(self, problem: Problem, inflation: float = _EXACT) -> None:
         self.problem = problem
@@ -57,8 +57,6 @@ class ProfileLikelihood:
         cells = strata.rows.cells.codes.astype(np.intp) if strata.rows.cells and strata.n_cells > 1 else None
         self.inner = InnerProblem(cells, strata.rows.frequency, population, drawn)
         self.guess, self.best = self.inner.start(), -np.inf
-        self.probe = spread_positions(problem.index.n_rows, min(problem.index.n_rows, _PROBED_ROWS))
-        self.anchor: np.ndarray | None = None
 
     def evaluate(self, params: np.ndarray, second: bool) -> Point:
         """Always with the Hessian, which costs little beside the inner problem."""
@@ -74,9 +72,6 @@ class ProfileLikelihood:
             return ()
 
         sum_blocks(predict, index.n_rows, index.width)
-        probed = np.nan_to_num(values[:, self.probe], nan=np.inf, neginf=0.0)
-        if self.anchor is not None and not np.median(np.abs(probed - self.anchor).max(axis=0)) < _LONGEST_MOVE:
-            return Point(-np.inf, np.zeros(index.size))
         multipliers = inner.minimize(ratio, self.guess)
 
         def part(rows: slice) -> tuple:
@@ -101,7 +96,7 @@ class ProfileLikelihood:
         detail = Detail(residual, ratio, multipliers, response)
         value += multipliers.objective
         if value > self.best:
-            self.guess, self.best, self.anchor = multipliers.values, value, probed
+            self.guess, self.best = multipliers.values, value
         return Point(value, gradient, (hessian + hessian.T) / 2, detail)
 
     def scores(self, point: Point) -> Scores:
@@ -209,10 +204,17 @@ def _fit_profile(problem: Problem, options: Options) -> Fit:
 def _climb(problem: Problem, start: Solution, options: Options) -> tuple[ProfileLikelihood, Optimum]:
     """Maximise from the conditional fit. Exact shares that it cannot reproduce are approached as growing counts."""
     stop = Stop(options.tol, options.max_iter, problem.unit, trust_last_step=problem.index.n_rows > 10_000)
+    n_rows = problem.index.n_rows
+    probe = problem.index.take(spread_positions(n_rows, min(n_rows, _PROBED_ROWS)))
+    data = probe.block(slice(0, probe.n_rows))
+
+    def reach(step: np.ndarray) -> float:
+        moves = np.nan_to_num(probe.values(data, step), neginf=0.0)
+        return float(np.median(np.abs(moves).max(axis=0))) / _LONGEST_MOVE
 
     def climb(likelihood: ProfileLikelihood, params: np.ndarray, point: Point | None = None) -> Optimum:
         objective = penalized(likelihood.evaluate, start.whole_penalty)
-        return maximize(objective, params, stop, free=~start.aliased, point=point)
+        return maximize(objective, params, stop, free=~start.aliased, point=point, reach=reach)
 
     likelihood = ProfileLikelihood(problem)
     point = penalized(likelihood.evaluate, start.whole_penalty)(start.params, True)

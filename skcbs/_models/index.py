@@ -1,6 +1,7 @@
 """The linear index: a map Z from parameters to K numbers a row, and the products with Z that a fit needs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any, Protocol, Self
 
@@ -81,19 +82,19 @@ class LinearIndex:
     def n_rows(self) -> int:
         return self.matrix.n_rows
 
-    @property
+    @cached_property
     def active(self) -> list[int]:
         return [k for k in range(self.height) if k != self.base]
 
-    @property
+    @cached_property
     def stride(self) -> int:
         return self.intercept + self.matrix.n_columns
 
-    @property
+    @cached_property
     def size(self) -> int:
         return len(self.active) * self.stride
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self.matrix.width + self.height * (self.height + 4)
 

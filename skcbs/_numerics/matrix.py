@@ -1,4 +1,4 @@
-"""A dense, sparse or column-wise matrix, read in float64 blocks and never copied whole.
+"""A dense, sparse or column-wise matrix, read in float64 blocks and copied whole only if it is small.
 
 Products use ``np.dot``, since ``@`` holds the interpreter's lock when its result is small.
 """
@@ -16,6 +16,7 @@ _PROBE_ROWS = 64
 _FAR = 30  # standard deviations from zero; a Gram matrix loses twice this ratio's digits
 _NOISE = 1e-13  # a relative spread that is only rounding, which must not be blown up into a feature
 _FEW_GROUPS = 4
+_SMALL = 2_000_000
 _GRAM_FLOATS = 100_000  # of scaled rows at a time, so that they stay in the nearest large cache
 
 
@@ -76,6 +77,12 @@ class Matrix:
             data = self.data.take(rows, axis=0) if isinstance(self.data, np.ndarray) else self.data[rows]
         return replace(self, data=data, n_rows=len(rows))
 
+    def settled(self) -> Self:
+        """A small matrix as one float64 array in C order, which costs less than converting it at every pass."""
+        if sparse.issparse(self.data) or self.n_rows * self.n_columns > _SMALL:
+            return self
+        return replace(self, data=np.ascontiguousarray(self.block(slice(0, self.n_rows))))
+
     def find_shift(self, has_constant: bool) -> Shift | None:
         """A shift that brings columns far from zero, such as timestamps, near it; None if there are none."""
         probe = self.take(spread_positions(self.n_rows, min(self.n_rows, _PROBE_ROWS)))
@@ -118,16 +125,15 @@ def gram(block: Block, weights: np.ndarray) -> np.ndarray:
     if not isinstance(block, np.ndarray):
         data = block.data * np.repeat(weights, np.diff(block.indptr))
         return (block.T.tocsr() @ sparse.csr_array((data, block.indices, block.indptr), block.shape)).toarray()
-    sign = 1 if weights.min() >= 0 else -1 if weights.max() <= 0 else 0
-    if not sign:
-        return np.dot(block.T, block * weights[:, None])
-    roots = np.sqrt(np.abs(weights))[:, None]
+    if weights.min() < 0:
+        return -gram(block, -weights) if weights.max() <= 0 else np.dot(block.T, block * weights[:, None])
+    roots = np.sqrt(weights)[:, None]
     total = np.zeros((block.shape[1], block.shape[1]))
     step = max(_GRAM_FLOATS // (block.shape[1] + 1), 4 * block.shape[1])
     for first in range(0, len(block), step):
         scaled = block[first : first + step] * roots[first : first + step]
         total += np.dot(scaled.T, scaled)  # numpy sends Z.T @ Z to the symmetric routine, which does half the work
-    return total if sign > 0 else -total
+    return total
 
 
 def group_sums(block: Block, weights: np.ndarray, groups: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:

@@ -73,11 +73,13 @@ def maximize(
     inverse: np.ndarray | None = None,
     point: Point | None = None,
     diverging: Callable[[np.ndarray, Point], bool] | None = None,
+    reach: Callable[[np.ndarray], float] | None = None,
 ) -> Optimum:
     """Maximise over the parameters in `free`, from `params`, where the objective is `point` if that is known.
 
     Given an approximate `inverse` Hessian, steps need only gradients (BFGS) for as long as that converges quickly.
-    When exact steps shrink slowly, `diverging` is shown the step, and may end the search.
+    When exact steps shrink slowly, `diverging` is shown the step, and may end the search. A step whose `reach` is
+    over 1 is first cut to that.
     """
     point = point or finite(objective(params, inverse is None))
     previous = np.inf
@@ -101,6 +103,8 @@ def maximize(
         if converged or (exact and slow and decrement < 1 and diverging and diverging(step, point)):
             return Optimum(params + step, step, point, inverse, n_iter, converged)
         want_hessian = exact or rate > 0.6 or (stop.need_hessian and left**2 <= stop.tol) or n_iter == stop.max_iter
+        if reach and (excess := reach(step)) > 1:
+            step, promise = step / excess, promise / excess
         length, new = _line_search(objective, params, step, point.value, promise, want_hessian)
         if new is None:
             if exact:

@@ -32,15 +32,20 @@ def gap_statistic(weighted: Study, efficient: Study) -> tuple[float, int]:
         raise ValueError("Every term is separated or aliased, so there are no estimates to compare.")
     with np.errstate(all="ignore"):
         expanded, chance = _every_outcome(problem, solution.params)
-        first, second = (_influence(one.fitted.state.fit, expanded, solution)[:, free] for one in (weighted, efficient))
-    scale = np.linalg.cholesky(invert(Scores.from_rows(first).moments(expanded.strata.rows.frequency)[0]))
-    influence = (first - second) @ scale
+        (first, first_bread), (second, second_bread) = (
+            _scores_and_bread(one.fitted.state.fit, expanded, solution, free) for one in (weighted, efficient)
+        )
+    spread = first_bread.T @ first.moments(expanded.strata.rows.frequency)[0] @ first_bread
+    scale = np.linalg.cholesky(invert(spread))
+    influence = project(first, first_bread @ scale)
+    influence -= project(second, second_bread @ scale)
     values, vectors = np.linalg.eigh(_model_meat(influence, expanded))
     whiten = vectors[:, values > _COINCIDE] / np.sqrt(values[values > _COINCIDE])
     if not whiten.size:
         return 0.0, 0
     own = problem.strata.rows.outcome.astype(np.intp) * problem.index.n_rows + np.arange(problem.index.n_rows)
-    influence = influence @ whiten / chance[:, None]
+    influence = influence @ whiten
+    influence /= chance[:, None]
     gap, df = influence[own].sum(axis=0), whiten.shape[1]
     statistic = gap @ (gap if problem.clusters is None else invert(_design_effect(influence[own], efficient)) @ gap)
     # Rows of large influence spread the statistic wider than a chi-squared, so give it that distribution's variance.
@@ -76,10 +81,10 @@ def _every_outcome(problem: Problem, params: np.ndarray) -> tuple[Problem, np.nd
     return Problem(index.take(source), link, strata), chance
 
 
-def _influence(fit: Fit, problem: Problem, at: Solution) -> np.ndarray:
+def _scores_and_bread(fit: Fit, problem: Problem, at: Solution, free: np.ndarray) -> tuple[Scores, np.ndarray]:
     likelihood = fit.likelihood(problem)
     point = likelihood.evaluate(at.params, True)
-    return project(likelihood.scores(point), invert(point.hessian, ~at.aliased))
+    return likelihood.scores(point), invert(point.hessian, ~at.aliased)[:, free]
 
 
 def _model_meat(influence: np.ndarray, expanded: Problem) -> np.ndarray:

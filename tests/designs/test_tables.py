@@ -182,5 +182,5 @@ def test_unknown_shares_give_slopes_and_refuse_what_needs_the_level(study):
     ids=repr,
 )
 def test_designs_clone_pickle_and_print_as_they_are_typed(design):
-    for twin in (clone(design), pickle.loads(pickle.dumps(design)), eval(repr(design), vars(skcbs))):
+    for twin in (clone(design), pickle.loads(pickle.dumps(design)), eval(repr(design), dict(vars(skcbs)))):
         assert twin.get_params() == design.get_params()
