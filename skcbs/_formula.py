@@ -18,7 +18,7 @@ class Formula(TransformerMixin, BaseEstimator):
     """Make features from a formula, with `formulaic <https://matthewwardrop.github.io/formulaic/>`_.
 
     Categorical columns are coded against their first level, and there is no intercept column, since the estimator
-    fits its own. Every row is kept: a missing value is an error. It needs ``pip install skcbs[formula]``.
+    fits its own. Every row is kept: a missing value is an error. It needs the ``formula`` extra.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""Pictures of calibration, coefficients and the ratio curve. Drawing needs matplotlib: ``pip install skcbs[plot]``."""
+"""Pictures of calibration, coefficients and the ratio curve. Drawing needs matplotlib, the ``plot`` extra."""
 
 from typing import Any, Self
 

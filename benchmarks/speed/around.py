@@ -41,7 +41,7 @@ def drawing():
 
     def by_group():
         """The quickest draw in pandas, though its sizes ignore the cases: one share of each cell's controls."""
-        return frame[y == 1], frame[y == 0].groupby("cell").sample(frac=0.005)
+        return frame[y == 1], frame[y == 0].groupby("cell").sample(frac=0.005, random_state=np.random.default_rng(0))
 
     peer, matched = timed("groupby().sample", by_group), skcbs.ChoiceBasedSampler(5, cells="cell")
     report("pandas, 10,000 text cells", partial(matched.fit_resample, frame, y), peer, 5)
