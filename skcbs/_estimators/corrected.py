@@ -12,9 +12,9 @@ from skcbs._estimators.inner import check_converges, check_inner, fit_inner, is_
 from skcbs._estimators.recalibration import N_FOLDS, Correction, recalibrate
 from skcbs._estimators.sample import Sample
 from skcbs._inputs.labels import plain_list
-from skcbs._inputs.messages import check_choice, listing
+from skcbs._inputs.messages import check_choice, listing, warn
 from skcbs._models.logit import Softmax
-from skcbs.exceptions import DesignError, IdentificationError
+from skcbs.exceptions import DesignError, DesignWarning, IdentificationError
 
 _MOST_MISMATCH = 2.0  # the factor by which a frozen model may miss the number of rows in a class
 
@@ -110,8 +110,11 @@ class CorrectedClassifier(DesignedClassifier):
         fitted = fit_inner(self.estimator, X, rows.classes.take(rows.outcome), weights)
         _check_classes(fitted, rows.classes)
         correction = Correction(shift)
-        if frozen and strata.population is not None:
-            _check_frozen_rows(fitted.predict_proba(X), strata)
+        if frozen:
+            proba = fitted.predict_proba(X)
+            if strata.population is not None:
+                _check_frozen_rows(proba, strata)
+            _check_frozen_memory(proba, strata)
         flexible = self.method == "auto" and not (frozen or _is_small_logit(fitted, strata))
         if flexible and not strata.is_uniform and strata.class_counts.min() >= 2 * N_FOLDS:
             correction = recalibrate(self.estimator, X, rows, weights, shift)
@@ -188,4 +191,15 @@ def _check_frozen_rows(proba: np.ndarray, strata: Strata) -> None:
             f"The frozen model expects {listing(expected.round())} rows of each class here, and y has "
             f"{listing(counts)}, so it was not fitted to rows like these. Pass the sample that it was fitted to, or "
             "give that sample's SamplingRates. A model that was fitted with weights needs no correction."
+        )
+
+
+def _check_frozen_memory(proba: np.ndarray, strata: Strata) -> None:
+    """No held-out predictions can be had from a frozen model, but one that has memorised its rows shows it."""
+    if not strata.is_uniform and np.mean(proba.argmax(axis=1) == strata.rows.outcome) > 0.995:
+        warn(
+            "The frozen model classifies its own rows almost perfectly. If it is overfitted, as deep trees and forests "
+            "are, shifting its odds gives risks several times too high. Pass it unfrozen, so that it is recalibrated, "
+            "or freeze CalibratedClassifierCV(model).",
+            DesignWarning,
         )

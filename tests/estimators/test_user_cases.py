@@ -9,8 +9,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import skcbs
 from skcbs import ChoiceBasedSampler, CorrectedClassifier, PopulationShares, WESMLClassifier
@@ -89,6 +91,12 @@ def test_a_wrapped_logit_that_a_plain_shift_would_inflate_is_recalibrated(many_f
     X, y = many_features[0][:, :n_features], many_features[1]
     model = CorrectedClassifier(LogisticRegression(fit_intercept=intercept), ChoiceBasedSampler(2, random_state=0))
     assert model.fit(X, y).predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.15)
+
+
+def test_a_frozen_model_that_memorised_its_rows_draws_a_warning(case_control):
+    tree = FrozenEstimator(DecisionTreeClassifier(random_state=0).fit(*case_control()))
+    with pytest.warns(DesignWarning, match="Pass it unfrozen"):
+        CorrectedClassifier(tree, PopulationShares(0.01)).fit(*case_control())
 
 
 def test_ids_are_not_features_of_a_sample_drawn_by_hand(study):
