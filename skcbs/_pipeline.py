@@ -14,7 +14,7 @@ from skcbs._designs.clusters import cluster_names
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.sample import checked_design
 from skcbs._estimators.scoring import stopping_searches
-from skcbs._inputs.frames import column_names, drop_columns, is_frame, n_rows, refuse_lazy, take_rows
+from skcbs._inputs.frames import column_names, drop_columns, follow_rows, is_frame, refuse_lazy
 from skcbs._sampling.base import Sampler
 from skcbs.exceptions import DesignError
 
@@ -89,7 +89,7 @@ class Pipeline(pipeline.Pipeline):
             return self
         visible = drop_columns(sample.X, sample.hidden_columns)
         head = self._plain([*self._transformers(), (self.steps[-1][0], "passthrough")])
-        features = head.fit_transform(visible, sample.y, **_follow_rows(others, X, sample.indices))
+        features = head.fit_transform(visible, sample.y, **follow_rows(others, X, sample.indices))
         self._adopt(head.steps[:-1])
         final._fit_sample(sample, features, names=None if is_frame(features) else self._output_names(visible))
         return self
@@ -153,7 +153,7 @@ class Pipeline(pipeline.Pipeline):
         design = first if isinstance(first, Sampler) else getattr(final, "design", None)
         names = cluster_names(getattr(final, "cluster", None)) if isinstance(final, DesignedClassifier) else []
         if isinstance(design, Design | Sampler):
-            names += design._id_names() if isinstance(design, Sampler) else design._hidden_names()
+            names += design._hidden_names()
             names = [name for name in names if name not in design._cell_names()]
         return [*self._hidden_by_parent, *self._outcome_column, *names]
 
@@ -178,7 +178,7 @@ class Pipeline(pipeline.Pipeline):
         steps = list(self.steps)
         if isinstance(steps[0][1], Sampler):
             draw = steps[0][1]._draw(X, y)
-            X, y, params = draw.X, draw.y, _follow_rows(params, X, draw.indices)
+            X, y, params = draw.X, draw.y, follow_rows(params, X, draw.indices)
             steps[0] = (steps[0][0], "passthrough")
         plain = self._plain(steps)
         result = getattr(plain, method)(self._visible(X), y, **params)
@@ -226,14 +226,3 @@ def _holds_sampler(step: Any) -> bool:
     if isinstance(step, pipeline.Pipeline):
         return any(_holds_sampler(inner) for _, inner in step.steps)
     return hasattr(step, "fit_resample")
-
-
-def _follow_rows(params: dict[str, Any], X: Any, indices: Any) -> dict[str, Any]:
-    if indices is None:
-        return params
-    by_row = [
-        key
-        for key, value in params.items()
-        if getattr(value, "ndim", isinstance(value, list)) and n_rows(value) == n_rows(X)
-    ]
-    return params | {key: take_rows(params[key], indices) for key in by_row}

@@ -7,11 +7,11 @@ import numpy as np
 from skcbs._designs.base import ClassMix, Design, refuse_population_data
 from skcbs._designs.coverage import rowless_totals
 from skcbs._designs.rows import Rows
-from skcbs._designs.strata import Strata
+from skcbs._designs.strata import Strata, stratum_rates
 from skcbs._designs.tables import Table, align_table, read_table
 from skcbs._designs.totals import population_of
-from skcbs._inputs.labels import plain, plain_list
-from skcbs._inputs.messages import check_number, listing
+from skcbs._inputs.labels import label_position, plain_list
+from skcbs._inputs.messages import check_number
 from skcbs.exceptions import DesignError
 
 # A Poisson count of cases is 1 in this many cells, and 0 in none, too rarely to be chance.
@@ -87,7 +87,7 @@ class MatchedSample(Design):
             table.group,
             table.stratum,
             drawn,
-            rate=kept * np.divide(planned, population, out=np.ones_like(population), where=population > 0),
+            rate=kept * stratum_rates(planned, population),
             census=population,
             population=population,
             planned=planned,
@@ -160,7 +160,4 @@ def case_position(classes: np.ndarray, totals: np.ndarray, pos_label: Any) -> in
     """The position of the cases among the classes: `pos_label`, or the rarest (the last of equals)."""
     if pos_label is None:
         return len(totals) - 1 - int(np.argmin(totals[::-1]))
-    labels = plain_list(classes)
-    if plain(pos_label) not in labels:
-        raise DesignError(f"pos_label={pos_label!r} is not among the labels of y, {listing(labels)}.")
-    return labels.index(plain(pos_label))
+    return label_position(plain_list(classes), pos_label, "pos_label", DesignError)

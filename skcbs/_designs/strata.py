@@ -168,3 +168,8 @@ class Strata:
                 "weight instead (WESMLClassifier), which needs only each row's own rate."
             )
         return table, codes
+
+
+def stratum_rates(sizes: np.ndarray, population: np.ndarray) -> np.ndarray:
+    """The share of each stratum that these sizes take. A stratum with no population has a rate of 1."""
+    return np.divide(sizes, population, out=np.ones(population.shape), where=population > 0)

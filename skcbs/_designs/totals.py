@@ -7,7 +7,7 @@ import numpy as np
 
 from skcbs._designs.base import ClassMix, Design
 from skcbs._designs.rows import Rows
-from skcbs._designs.strata import Strata
+from skcbs._designs.strata import Strata, stratum_rates
 from skcbs._designs.tables import Table, align_table, read_table
 from skcbs._inputs.labels import plain_list
 from skcbs._inputs.messages import check_number, listing
@@ -133,7 +133,7 @@ class PopulationCounts(_Totals):
                 f"{table.present[short][0]:g}. Counts are of the whole population, sampled units included. "
                 "For fractions, use PopulationShares."
             )
-        rate = np.divide(table.present, population, out=np.ones_like(population), where=population > 0)
+        rate = stratum_rates(table.present, population)
         return Strata(rows, "counts", table.group, table.stratum, table.present, rate, population, population)
 
     def _describe(self) -> str:

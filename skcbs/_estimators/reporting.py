@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skcbs._designs.strata import Strata
 from skcbs._estimators.sample import Sample
-from skcbs._inputs.labels import plain, plain_list
+from skcbs._inputs.labels import label_position, plain_list
 from skcbs._inputs.messages import listing, warn
 from skcbs._likelihoods.problem import Fit, Options
 from skcbs._models.index import Index
@@ -81,9 +81,7 @@ class Report:
                 )
             modelled = f"each class against {labels[model.base]!r}"
         else:
-            if pos_label is not None and plain(pos_label) not in labels:
-                raise ValueError(f"pos_label={pos_label!r} is not among the classes, {listing(labels)}.")
-            sign = -1 if pos_label is not None and plain(pos_label) == labels[0] else 1
+            sign = 1 if pos_label is None or label_position(labels, pos_label, "pos_label") else -1
             if sign < 0 and not model.link.symmetric:
                 raise ValueError(
                     f"The {model.description} link is not symmetric, and it was fitted for {labels[1]!r}. To model "

@@ -121,3 +121,15 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     array = np.asanyarray(X)
     # ndarray.take is the faster, but first copies all of an array that is not in C order.
     return array.take(rows, axis=0) if array.flags.c_contiguous else array[rows]
+
+
+def follow_rows(params: dict[str, Any], X: Any, indices: Any) -> dict[str, Any]:
+    """The parameters, with those that hold a value for each row of X cut to these rows."""
+    if indices is None:
+        return params
+    by_row = [
+        key
+        for key, value in params.items()
+        if getattr(value, "ndim", isinstance(value, list)) and n_rows(value) == n_rows(X)
+    ]
+    return params | {key: take_rows(params[key], indices) for key in by_row}

@@ -88,6 +88,13 @@ def plain_list(values: np.ndarray) -> list[Any]:
     return [plain(value) for value in values] if values.dtype.kind in "OMm" else values.tolist()
 
 
+def label_position(labels: list[Any], label: Any, argument: str, error: type[ValueError] = ValueError) -> int:
+    """Where the label that `argument` names stands among `plain` labels."""
+    if plain(label) not in labels:
+        raise error(f"{argument}={label!r} is not among the classes, {listing(labels)}.")
+    return labels.index(plain(label))
+
+
 def count_codes(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
     """The total weight of each code, as floats."""
     if weights is None and (size == 2 or (2 < size <= 8 and codes.itemsize == 1)):

@@ -9,7 +9,7 @@ from skcbs._likelihoods.leave_one_out import Moves, own_pull, pair_term
 from skcbs._likelihoods.meat import divide, weighted_outer
 from skcbs._likelihoods.problem import Problem, Solution
 from skcbs._likelihoods.tilted import CellMoments, Tilt, TiltedLikelihood
-from skcbs._models.link import LogitFamily
+from skcbs._models.link import LogitFamily, own_values
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import invert
 from skcbs._numerics.newton import Point
@@ -115,7 +115,7 @@ def rate_effect_caution(
         tilt = Tilt.of(likelihood.link, index.values(data, solution.params), rates)
         tilted, weight = rates * tilt.ratio, 1.0 if likelihood.weight is None else likelihood.weight[rows]
         lean = np.log(rates) - (tilted * np.log(rates)).sum(axis=0)
-        own = np.take_along_axis(lean, likelihood.outcome[None, rows], axis=0)
+        own = own_values(lean, likelihood.outcome[rows])
         cross = index.pull(data, ((tilted * lean)[:, None] * tilt.centred).sum(axis=0) * weight)
         return np.sum(own * weight), np.sum(tilted * lean**2 * weight), cross
 

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skcbs._inputs.features import Features
-from skcbs._inputs.labels import plain, plain_list
+from skcbs._inputs.labels import label_position, plain, plain_list
 from skcbs._inputs.messages import listing
 from skcbs._models.choice_index import ChoiceIndex
 from skcbs._models.logit import Softmax
@@ -56,9 +56,7 @@ class DiscreteChoice(BaseEstimator):
         if features.columns is None:
             raise ValueError("DiscreteChoice finds its columns by name, so X must be a data frame.")
         labels, names = plain_list(classes), features.names
-        if self.base is not None and plain(self.base) not in labels:
-            raise ValueError(f"base={self.base!r} is not among the labels of y, {listing(labels)}.")
-        base = 0 if self.base is None else labels.index(plain(self.base))
+        base = 0 if self.base is None else label_position(labels, self.base, "base")
         attributes = np.array([_positions(spec, labels, names) for spec in self.attributes.values()]).T
         available = None if self.available is None else _positions(self.available, labels, names)
         for name, positions in zip(self.attributes, attributes.T, strict=True):

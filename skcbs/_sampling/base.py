@@ -107,7 +107,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
         """The columns of X that hold the cells."""
         return []
 
-    def _id_names(self) -> list[Any]:
+    def _hidden_names(self) -> list[Any]:
         """The columns of X that only identify rows, and so are never features."""
         return []
 
@@ -122,7 +122,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
                 DesignWarning,
             )
         validate_data(self, draw.X, skip_check_array=True)
-        design._id_columns = self._id_names()
+        design._id_columns = self._hidden_names()
         self.design_, self.strata_, self.sample_indices_ = design, strata, draw.indices
         # With the population at hand again, this is enough to rebuild the sample.
         self._drawn_ = replace(draw, X=None, y=None, cells=None)

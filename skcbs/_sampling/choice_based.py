@@ -94,7 +94,7 @@ class ChoiceBasedSampler(Sampler):
     def _cell_names(self) -> list[Any]:
         return as_names(self.cells, "cells")
 
-    def _id_names(self) -> list[Any]:
+    def _hidden_names(self) -> list[Any]:
         if not isinstance(self.id_column, str | int | None):
             raise DesignError(f"id_column takes the name of one column of X; got {type(self.id_column).__name__}.")
         return as_names(self.id_column, "id_column")
@@ -113,7 +113,7 @@ class ChoiceBasedSampler(Sampler):
                 "A lazy frame has no row order for cells= or sample_weight= to follow. Name the cell columns in the "
                 "sampler's constructor; to use weights, collect the frame first."
             )
-        population = LazyPopulation(X, y, self._cell_names(), *self._id_names() or [None])
+        population = LazyPopulation(X, y, self._cell_names(), *self._hidden_names() or [None])
         rows, _ = rows_with_units(population.rows)
         plan = rule.plan(rows, whole_units(rows.frequency), rng)
         return population.draw(plan, rng), plan
@@ -124,7 +124,7 @@ class ChoiceBasedSampler(Sampler):
         X, y = split_outcome(X, y)
         rows, kept = rows_with_units(read_rows(X, y, self._cell_names(), cells, sample_weight))
         ids = None
-        if self._id_names():
+        if self._hidden_names():
             column = get_column(X, self.id_column, "id_column")
             ids = id_numbers(column if kept is None else take_rows(column, kept), self.id_column)
         units = whole_units(rows.frequency)

@@ -9,6 +9,7 @@ from skcbs._designs.base import Design
 from skcbs._designs.matched import MatchedSample, case_position, matched_sizes
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
+from skcbs._designs.strata import stratum_rates
 from skcbs._designs.tables import align_table, read_table
 from skcbs._designs.totals import PopulationCounts
 from skcbs._inputs.labels import count_codes, plain_list
@@ -71,8 +72,8 @@ class Grid:
         }
 
     def rates(self, sizes: np.ndarray) -> np.ndarray:
-        """The share of each stratum that these sizes take. A stratum with no population has a rate of 1."""
-        return np.where(self.population > 0, np.minimum(sizes / np.maximum(self.population, 1), 1.0), 1.0)
+        """The rates of these sizes, where a stratum that is short gives all that it has."""
+        return np.minimum(stratum_rates(sizes, self.population), 1.0)
 
 
 @dataclass(frozen=True)

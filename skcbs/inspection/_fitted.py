@@ -10,8 +10,7 @@ from sklearn import pipeline
 from skcbs._estimators.linear import LinearClassifier, State
 from skcbs._inputs.features import refuse_not_finite
 from skcbs._inputs.frames import drop_columns
-from skcbs._inputs.labels import plain, plain_list
-from skcbs._inputs.messages import listing
+from skcbs._inputs.labels import label_position, plain_list
 from skcbs._likelihoods.problem import Solution
 from skcbs._models.index import Index
 from skcbs._numerics.blocks import sum_blocks
@@ -96,9 +95,7 @@ class Fitted:
         """The classes to report: the one named, the second of two, or else all."""
         if pos_label is None:
             return [1] if len(self.labels) == 2 else list(range(len(self.labels)))
-        if plain(pos_label) not in self.labels:
-            raise ValueError(f"pos_label={pos_label!r} is not among the classes, {listing(self.labels)}.")
-        return [self.labels.index(plain(pos_label))]
+        return [label_position(self.labels, pos_label, "pos_label")]
 
     def terms(self, names: Sequence[Any], classes: list[int]) -> list[Any]:
         """A term for each name and, within it, each class."""

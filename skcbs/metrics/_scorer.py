@@ -13,10 +13,9 @@ from skcbs._designs.rows import Rows
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.inner import is_frozen, last_step
 from skcbs._estimators.scoring import stopping_searches
-from skcbs._inputs.frames import take_rows
+from skcbs._inputs.frames import follow_rows, take_rows
 from skcbs._inputs.messages import check_number
 from skcbs._models.logit import Softmax
-from skcbs._pipeline import _follow_rows
 from skcbs._sampling.base import split_outcome
 from skcbs._sampling.select import draw_rows
 from skcbs.exceptions import DesignError
@@ -135,7 +134,7 @@ class PopulationScorer:
         outcome = rows.outcome
         if self.max_ratio is not None and rows.frequency is None:  # Rows of counts are too unequal to draw from.
             kept, weights = _thinned(outcome, weights, self.max_ratio)
-            X, outcome, params = take_rows(X, kept), outcome[kept], _follow_rows(params, X, kept)
+            X, outcome, params = take_rows(X, kept), outcome[kept], follow_rows(params, X, kept)
         return float(scorer(estimator, X, rows.classes.take(outcome), sample_weight=weights, **params))
 
 

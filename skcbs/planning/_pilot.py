@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from skcbs._designs.matched import case_position
-from skcbs._designs.strata import Strata
+from skcbs._designs.strata import Strata, stratum_rates
 from skcbs._estimators.cosslett import CosslettLogit
 from skcbs._estimators.prior import PriorCorrectedLogit
 from skcbs._estimators.wesml import WESMLClassifier
@@ -75,7 +75,7 @@ class Pilot:
         # A class that a row cannot have, such as an unavailable alternative, adds nothing.
         classes = classes._replace(score=np.where(np.isfinite(classes.log_p)[:, None], classes.score, 0))
         proba = np.exp(classes.log_p)
-        rates = _rates(strata.drawn[: strata.n_cells], population)[cell].T
+        rates = stratum_rates(strata.drawn[: strata.n_cells], population)[cell].T
         units = proba / (proba * rates).sum(axis=0) * (1 if rows.frequency is None else rows.frequency)
         return cls(fitted, index, data, strata, cell, classes, units, population, case)
 
@@ -129,7 +129,7 @@ class Pilot:
         return self._squares(self._stratum_units * weights, self.classes.score) - self._fixed(self._totals, sizes)
 
     def _conditional(self, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        sampled = self.units * _rates(sizes, self.population)[self.cell].T
+        sampled = self.units * stratum_rates(sizes, self.population)[self.cell].T
         proba = divide(sampled, np.broadcast_to(sampled.sum(axis=0), sampled.shape))
         score = self.classes.score - np.einsum("jm,jkm->km", proba, self.classes.score)
         information = self._squares(sampled, score)
@@ -157,10 +157,6 @@ class Pilot:
 
     def _by_stratum(self, values: np.ndarray) -> np.ndarray:
         return np.array([np.bincount(self.cell, each) for each in values]).T
-
-
-def _rates(sizes: np.ndarray, population: np.ndarray) -> np.ndarray:
-    return np.divide(sizes, population, out=np.ones_like(population), where=population > 0)
 
 
 def _check_plannable(fitted: Fitted, problem: Problem) -> None:
