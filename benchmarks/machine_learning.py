@@ -77,17 +77,24 @@ def mean_risks(load, n_splits):
                 held_out = min(len(y) // 3, 30_000)
                 X_fit, X_new, y_fit, _ = train_test_split(X, y, test_size=held_out, stratify=y, random_state=seed)
                 sampler, seeded = ChoiceBasedSampler(ratio, random_state=seed), model.set_params(random_state=seed)
-                fits = [CorrectedClassifier(seeded, sampler, method=each).fit(X_fit, y_fit) for each in methods]
-                found.append([fit.predict_proba(X_new)[:, 1].mean() / y.mean() for fit in [fits[0].estimator_, *fits]])
-            raw, auto, prior, weights = np.transpose(found)
-            row(
-                type(model).__name__,
-                ratio,
-                f"{raw.mean():.1f}",
-                spread(auto),
-                f"{prior.mean():.2f}",
-                f"{weights.mean():.2f}",
-            )
+                fits = [
+                    fit_or_none(CorrectedClassifier(seeded, sampler, method=each), X_fit, y_fit) for each in methods
+                ]
+                risks = [
+                    fit.predict_proba(X_new)[:, 1].mean() if fit is not None else np.nan
+                    for fit in [fits[0].estimator_, *fits]
+                ]
+                found.append(np.array(risks) / y.mean())
+            raw, auto, *others = np.transpose(found)
+            means = ["refused" if np.isnan(each).any() else f"{each.mean():.2f}" for each in others]
+            row(type(model).__name__, ratio, f"{raw.mean():.1f}", spread(auto), *means)
+
+
+def fit_or_none(model, X, y):
+    try:
+        return model.fit(X, y)
+    except skcbs.exceptions.DesignError:
+        return None
 
 
 def trees_on_flights():

@@ -13,8 +13,10 @@ from skcbs._designs.base import Design
 from skcbs._designs.clusters import cluster_names
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.sample import checked_design
-from skcbs._estimators.scoring import stopping_searches
-from skcbs._inputs.frames import column_names, drop_columns, follow_rows, is_frame, refuse_lazy
+from skcbs._estimators.unwrap import unwrap
+from skcbs._inputs.door import admit, check_aligned
+from skcbs._inputs.frames import column_names, follow_rows, is_frame, is_lazy, params_by_row
+from skcbs._inputs.messages import listing
 from skcbs._sampling.base import Sampler
 from skcbs.exceptions import DesignError
 
@@ -57,7 +59,7 @@ class Pipeline(pipeline.Pipeline):
 
     steps: list[tuple[str, Any]]
     _hidden_by_parent: Sequence[Any] = ()
-    _outcome_column: Sequence[Any] = ()
+    _hidden_when_fitted: Sequence[Any] | None = None
 
     predict = _hiding("predict")
     predict_proba = _hiding("predict_proba")
@@ -77,7 +79,7 @@ class Pipeline(pipeline.Pipeline):
             scikit-learn. Those with a value for each row follow their rows.
         """
         sampler, final = self._checked_sampler(), self.steps[-1][1]
-        self._outcome_column = [y] if isinstance(y, str) else []
+        self._start_fit(X, y, params)
         if not isinstance(final, DesignedClassifier):
             self._fit_transformers("fit", X, y, params)
             return self
@@ -87,7 +89,7 @@ class Pipeline(pipeline.Pipeline):
         if not self._transformers():
             final._fit_sample(sample, sample.X, [*sample.cell_columns, *sample.hidden_columns])
             return self
-        visible = drop_columns(sample.X, sample.hidden_columns)
+        visible = admit(sample.X, sample.hidden_columns)
         head = self._plain([*self._transformers(), (self.steps[-1][0], "passthrough")])
         features = head.fit_transform(visible, sample.y, **follow_rows(others, X, sample.indices))
         self._adopt(head.steps[:-1])
@@ -98,16 +100,16 @@ class Pipeline(pipeline.Pipeline):
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit a pipeline that ends in a transformer, and return the transform of the drawn rows."""
         self._checked_sampler()
+        self._start_fit(X, y, params)
         return self._fit_transformers("fit_transform", X, y, params)
 
     @available_if(_inherited("score"))
-    @stopping_searches()
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
         """The last step's score, with the design read from the raw input."""
         final = self.steps[-1][1]
         if not isinstance(final, DesignedClassifier):
             return super().score(self._visible(X), y, sample_weight=sample_weight, **params)
-        return final._score(self.predict_log_proba(X), X, y, sample_weight, **params)
+        return final._score(self.predict_log_proba, X, y, sample_weight, **params)
 
     def __getitem__(self, position: Any) -> Any:
         part = super().__getitem__(position)
@@ -141,6 +143,11 @@ class Pipeline(pipeline.Pipeline):
                     f"There are two designs: the sampler {self.steps[0][0]!r}, and the last step's design=. For "
                     f"population data use {_FORM} with no design=; for a sample already drawn, leave the sampler out."
                 )
+        elif isinstance(unwrap(final)[-1], DesignedClassifier):
+            raise DesignError(
+                f"The sampler's design cannot reach an estimator inside {type(final).__name__}. Put the estimator and "
+                f"its transformers in this pipeline itself, {_FORM}, and any search or threshold around the whole."
+            )
         elif hasattr(final, "predict") or is_classifier(self) or is_regressor(self):
             raise DesignError(
                 f"{type(final).__name__} cannot correct for the sampler, so its probabilities would be many times too "
@@ -148,18 +155,27 @@ class Pipeline(pipeline.Pipeline):
             )
         return steps[0]
 
+    def _start_fit(self, X: Any, y: Any, params: dict[str, Any]) -> None:
+        if params and not is_lazy(X):
+            check_aligned(**{"X": X, "y": y} | params_by_row(params, X))
+        outcome_column = [y] if isinstance(y, str) else []
+        self._hidden_when_fitted = [*outcome_column, *self._declared_hidden()]
+
     def _hidden_columns(self) -> list[Any]:
+        return self._declared_hidden() if self._hidden_when_fitted is None else list(self._hidden_when_fitted)
+
+    def _declared_hidden(self) -> list[Any]:
+        """The cluster, rate and id columns that the steps name, less any that are cells too."""
         first, final = self.steps[0][1], self.steps[-1][1]
-        design = first if isinstance(first, Sampler) else getattr(final, "design", None)
-        names = cluster_names(getattr(final, "cluster", None)) if isinstance(final, DesignedClassifier) else []
+        design, names = first, []
+        if isinstance(final, DesignedClassifier):
+            design, names = first if isinstance(first, Sampler) else final.design, cluster_names(final.cluster)
         if isinstance(design, Design | Sampler):
-            names += design._hidden_names()
-            names = [name for name in names if name not in design._cell_names()]
-        return [*self._hidden_by_parent, *self._outcome_column, *names]
+            names = [name for name in names + design._hidden_names() if name not in design._cell_names()]
+        return [*self._hidden_by_parent, *names]
 
     def _visible(self, X: Any) -> Any:
-        refuse_lazy(X)
-        return drop_columns(X, self._hidden_columns())
+        return admit(X, self._hidden_columns())
 
     def _transformers(self) -> list[tuple[str, Any]]:
         steps = self.steps[:-1]
@@ -186,16 +202,30 @@ class Pipeline(pipeline.Pipeline):
         return result
 
     def _split_params(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The parameters of the last step, and those of the transformers."""
-        name = self.steps[-1][0]
+        """The parameters of the sampler and the last step, and those of the transformers. None is left over."""
+        first, last = self.steps[0][0], self.steps[-1][0]
+        readers = [first, last] if isinstance(self.steps[0][1], Sampler) else [last]
         if params and get_config()["enable_metadata_routing"]:
-            own = dict(process_routing(self, "fit", **params)[name]["fit"])
-            head = self._plain([*self._transformers(), (name, "passthrough")])
+            routed = process_routing(self, "fit", **params)
+            own = dict(routed[first]["fit_transform"] if first in readers[:-1] else {}, **routed[last]["fit"])
+            head = self._plain([*self._transformers(), (last, "passthrough")])
             wanted = head.get_metadata_routing().consumes("fit_transform", list(params))
             return own, {key: params[key] for key in wanted}
-        own = {key: value for key, value in params.items() if key in _ROW_ARGUMENTS or key.startswith(f"{name}__")}
-        others = {key: value for key, value in params.items() if key not in own}
-        return {key.removeprefix(f"{name}__"): value for key, value in own.items()}, others
+        own, others, transformers = {}, {}, [name for name, _ in self._transformers()]
+        for key, value in params.items():
+            step, _, argument = key.partition("__") if "__" in key else (last, "", key)
+            if step in transformers:
+                others[key] = value
+            elif step not in readers or argument not in _ROW_ARGUMENTS:
+                raise TypeError(
+                    f"fit got the parameter {key!r}, which no step takes. It takes {listing(_ROW_ARGUMENTS)} for the "
+                    f"last step, {last!r}, and <step>__<parameter> for a transformer: {listing(transformers) or None}."
+                )
+            elif argument in own:
+                raise TypeError(f"fit got {argument} twice, once as {key!r}. Give it once.")
+            else:
+                own[argument] = value
+        return own, others
 
     def _output_names(self, X: Any) -> list[str] | None:
         names = column_names(X) if is_frame(X) else None

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skcbs._estimators.inner import last_step
+from skcbs._estimators.unwrap import unwrap
 from skcbs._inputs.messages import listing
 from skcbs._results.estimates import Estimates
 from skcbs.metrics import calibration_curve
@@ -111,7 +111,7 @@ class CoefficientDisplay(_Display):
     @classmethod
     def from_estimator(cls, estimator: Any, *, terms: Any = None, ax: Any = None, **arguments: Any) -> Self:
         """Plot the ``summary`` of an estimator, pipeline or search. The other arguments are the summary's."""
-        final = last_step(getattr(estimator, "best_estimator_", estimator))
+        final = unwrap(estimator)[-1]
         if not hasattr(final, "summary"):
             raise TypeError(f"{type(final).__name__} has no summary of coefficients. Pass an skcbs linear estimator.")
         return cls(final.summary(**arguments), terms=terms).plot(ax)

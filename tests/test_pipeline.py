@@ -135,3 +135,37 @@ def test_the_outcome_may_be_a_column_and_is_then_never_a_feature(study, piped):
     model = make_pipeline(sampler(), encoder(), WESMLClassifier()) if piped else WESMLClassifier(sampler())
     expected = clone(model).fit(study.population, study.outcome).score(study.population, study.outcome)
     assert model.fit(frame, "ill").score(frame, "ill") == model.score(study.population, study.outcome) == expected
+
+
+@pytest.mark.parametrize("middle", [[], ["passthrough"], [StandardScaler()]], ids=["bare", "passthrough", "scaler"])
+@pytest.mark.parametrize(
+    "name", ["sample_weights", "clf__sample_weight", "wesmlclassifier__weights", "passthrough__sample_weight"]
+)
+def test_a_fit_parameter_that_no_step_takes_is_refused(study, middle, name):
+    pipe = make_pipeline(ChoiceBasedSampler(), *middle, WESMLClassifier())
+    with pytest.raises(TypeError, match=f"{name!r}, which no step takes"):
+        pipe.fit(study.population[["age"]], study.outcome, **{name: np.ones(len(study.outcome))})
+
+
+def test_cells_reach_the_sampler_under_any_of_their_names(study):
+    X, y, cells = study.population[["age"]], study.outcome, study.population.site
+    pipe = make_pipeline(ChoiceBasedSampler(random_state=0), WESMLClassifier())
+    for name in ("cells", "choicebasedsampler__cells", "wesmlclassifier__cells"):
+        assert pipe.fit(X, y, **{name: cells})[-1].design_.counts == study.counts.to_dict()
+    with pytest.raises(TypeError, match="cells twice"):
+        pipe.fit(X, y, cells=cells, wesmlclassifier__cells=cells)
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipe[0].set_fit_request(cells=True), pipe[1].set_fit_request(cells=False)
+        assert pipe.fit(X, y, cells=cells)[-1].design_.counts == study.counts.to_dict()
+
+
+def test_a_sampler_before_a_wrapped_estimator_is_shown_the_flat_form(study):
+    X, y = study.population[["age"]], study.outcome
+    for last in (
+        pipeline.make_pipeline(StandardScaler(), WESMLClassifier()),
+        TunedThresholdClassifierCV(WESMLClassifier()),
+    ):
+        with pytest.raises(DesignError, match="in this pipeline itself"):
+            make_pipeline(ChoiceBasedSampler(), last).fit(X, y)
+    flat = TunedThresholdClassifierCV(make_pipeline(ChoiceBasedSampler(random_state=0), WESMLClassifier()), cv=2)
+    assert flat.fit(X, y).predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.05)

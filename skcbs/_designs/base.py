@@ -1,6 +1,7 @@
 """What all designs share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -38,6 +39,14 @@ class Design(BaseEstimator):
         twin._id_columns = self._id_columns
         return twin
 
+    def _snapshot(self) -> Self:
+        """A copy that no later change to the caller's tables or lists can reach."""
+        twin = copy(self)
+        for name, value in vars(self).items():
+            # A mapping's keys and numbers cannot change, and it may have millions.
+            setattr(twin, name, dict(value) if isinstance(value, Mapping) else deepcopy(value))
+        return twin
+
     def _hidden_names(self) -> list[Any]:
         """The columns of X that nothing may make features of."""
         return [*self._rate_names(), *self._id_columns]
@@ -59,6 +68,10 @@ class Design(BaseEstimator):
     def _resolve(self, rows: Rows) -> Strata:
         """Check the design against the rows, and work out their rates."""
         raise NotImplementedError
+
+    def _doubt(self, strata: Strata) -> str | None:
+        """What to warn of at a fit, where the design could be meant as given but looks like a common mistake."""
+        return None
 
     def _describe(self) -> str:
         """A few words for the header of a summary."""

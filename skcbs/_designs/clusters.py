@@ -7,6 +7,7 @@ import numpy as np
 
 from skcbs._inputs.frames import as_names
 from skcbs._inputs.labels import Codes, encode, plain_list
+from skcbs._inputs.spelling import check_names
 from skcbs.exceptions import DesignError
 
 
@@ -59,8 +60,10 @@ def encode_clusters(columns: list[Any], names: list[str], dyadic: bool) -> Clust
         moves = [
             np.array([members.setdefault(level, len(members)) for level in plain_list(way.levels)]) for way in ways
         ]
-        ways = [Codes(list(members), move.take(way.codes)) for move, way in zip(moves, ways, strict=True)]
+        levels = np.fromiter(members, dtype=object)
+        ways = [Codes(levels, move.take(way.codes)) for move, way in zip(moves, ways, strict=True)]
     for way, name in zip(ways, names, strict=True):
+        check_names(way.levels, name)
         if len(way.levels) < 2:
             raise DesignError(f"{name} has a single value. Clustered errors need many clusters.")
     return Clusters(ways, dyadic)

@@ -6,10 +6,11 @@ import numpy as np
 
 from skcbs._designs.base import ClassMix, Design, refuse_population_data
 from skcbs._designs.coverage import rowless_totals
+from skcbs._designs.entries import read_table
 from skcbs._designs.rows import Rows
 from skcbs._designs.strata import Strata, stratum_rates
-from skcbs._designs.tables import Table, align_table, read_table
-from skcbs._designs.totals import population_of
+from skcbs._designs.tables import Table, align_table
+from skcbs._designs.totals import doubt_own_counts, population_of
 from skcbs._inputs.labels import label_position, plain_list
 from skcbs._inputs.messages import check_number
 from skcbs.exceptions import DesignError
@@ -59,7 +60,7 @@ class MatchedSample(Design):
     def _resolve(self, rows: Rows) -> Strata:
         check_number("ratio", self.ratio)
         check_number("min_controls", self.min_controls, zero=True, whole=True)
-        table = align_table(read_table(self.counts, "counts", rows.names), rows, "counts")
+        table = align_table(read_table(self.counts, "counts"), rows, "counts")
         if any(isinstance(label, frozenset) for label in table.labels):
             raise DesignError("MatchedSample needs a count for each label in each cell. Use PopulationCounts.")
         population, drawn = population_of(table), table.present
@@ -143,6 +144,9 @@ class MatchedSample(Design):
                 "population figures, draw with min_controls=2."
             )
         return strata.weights() * (strata.population.sum(axis=0) / strata.class_totals).take(rows.outcome)
+
+    def _doubt(self, strata: Strata) -> str | None:
+        return doubt_own_counts(strata)
 
     def _describe(self) -> str:
         return f"matched sample, {self.ratio:g} controls a case and at least {self.min_controls} a cell"

@@ -1,20 +1,26 @@
 """Samples in which each unit was kept independently, with a known probability."""
 
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from skcbs._designs.base import ClassMix, Design, refuse_population_data
+from skcbs._designs.entries import Entries, read_table
 from skcbs._designs.rows import Rows
 from skcbs._designs.strata import Strata
-from skcbs._designs.tables import align_table, read_table
+from skcbs._designs.tables import RECODING, Table, align_table, are_codes
 from skcbs._inputs.labels import count_codes, plain_list
-from skcbs._inputs.messages import warn
+from skcbs._inputs.messages import listing, warn
+from skcbs._inputs.numbers import as_numbers, is_number
 from skcbs.exceptions import DesignError, DesignWarning
 
-_LOPSIDED = 50  # controls a case
+_LOPSIDED = 50  # controls per case
+_LEAST_THINNING = 1.5  # of the controls' mean weight over the cases'; nobody draws on the outcome for less
+_AS_RATES = (
+    "A weight w is a rate of 1 / w. For weights that were scaled, as to a mean of 1, use w.min() / w: a common factor "
+    "changes no estimate."
+)
 
 
 class SamplingRates(Design):
@@ -40,39 +46,52 @@ class SamplingRates(Design):
         self.rates = rates
         self.cells = cells
 
-    def _entries(self, names: tuple = ()) -> dict[tuple, Any]:
-        if isinstance(self.rates, Real):
+    def _entries(self) -> Entries:
+        if is_number(self.rates):
             raise DesignError(
                 f"rates={self.rates!r} does not say whose rate it is. Give {{label: rate}} for each label."
             )
-        return read_table(self.rates, "rates", names)
+        return read_table(self.rates, "rates")
 
     def _rate_names(self) -> list[Any]:
         if isinstance(self.rates, str):
             return [self.rates]
-        return list(dict.fromkeys(value for value in self._entries().values() if isinstance(value, str)))
+        return list(dict.fromkeys(value for value in self._entries().values if isinstance(value, str)))
 
     def _resolve(self, rows: Rows) -> Strata:
         if isinstance(self.rates, str):
             own = rows.outcome == np.arange(len(rows.classes))[:, None]
             return replace(uniform_strata(rows), row_rate=np.where(own, _rate_column(rows, self.rates), np.nan))
-        entries = self._entries(rows.names)
-        table = align_table({key: 1.0 if isinstance(v, str) else v for key, v in entries.items()}, rows, "rates")
-        bad = (table.values <= 0) | (table.values > 1)
-        if bad.any():
-            raise DesignError(
-                f"rates must be probabilities in (0, 1], but {table.keys(bad)} has {table.values[bad][0]:g}. "
-                "A weight w is a rate of 1/w, and a percentage is divided by 100."
-            )
+        entries = self._entries()
+        numbers = [1.0 if isinstance(value, str) else value for value in entries.values]
+        table = align_table(entries._replace(values=numbers), rows, "rates")
+        _check_rates(table, rows)
         strata = Strata(rows, "rates", table.group, table.stratum, table.present, table.values, table.present)
         if not rows.rate_columns:
             return strata
         cell = np.zeros(len(rows.outcome), dtype=int) if rows.cells is None else rows.cells.codes
         row_rate = table.values[:, table.group].T[:, cell]
         for name in rows.rate_columns:
-            uses = align_table({key: int(value == name) for key, value in entries.items()}, rows, "rates").values == 1
+            marks = [int(value == name) for value in entries.values]
+            uses = align_table(entries._replace(values=marks), rows, "rates").values == 1
             row_rate = np.where(uses[:, table.group].T[:, cell], _rate_column(rows, name), row_rate)
         return replace(strata, row_rate=row_rate)
+
+    def _doubt(self, strata: Strata) -> str | None:
+        """Notice a log that kept every case, but wrote the controls' rate on every row."""
+        if not isinstance(self.rates, str) or np.nanmax(strata.row_rate) == 1:  # type: ignore[arg-type]
+            return None
+        mean_weight = strata.class_totals / strata.class_counts
+        if mean_weight.max() > _LEAST_THINNING * strata.rarest_weight:
+            return None
+        labels = plain_list(strata.rows.classes)
+        case = labels[int(np.argmin(strata.class_totals))]
+        by_label = {label: 1.0 if label == case else self.rates for label in labels}
+        return (
+            f"The rate column {self.rates!r} keeps the rarest label, {case!r}, no more often than the others, so the "
+            f"mix of classes is not corrected. If every case was kept, use SamplingRates({by_label}). If the rates "
+            "are right, divide them by the largest, which changes no estimate and ends this warning."
+        )
 
     def _scoring_weights(self, rows: Rows, fitted: ClassMix | None = None) -> np.ndarray:
         strata = self._resolve(rows)
@@ -126,15 +145,30 @@ def _doubt_sample(counts: np.ndarray, mean_weight: np.ndarray) -> None:
         )
 
 
+def _check_rates(table: Table, rows: Rows) -> None:
+    bad = (table.values <= 0) | (table.values > 1)
+    if bad.any():
+        raise DesignError(
+            f"rates must be probabilities in (0, 1], but {table.keys(bad)} has {table.values[bad][0]:g}. "
+            f"Divide percentages by 100. {_AS_RATES}"
+        )
+    if table.absent and are_codes(plain_list(rows.classes)) and rows.names[-1] is None:
+        unseen = dict.fromkeys(key[-1] for key in table.absent)
+        raise DesignError(
+            f"rates has the label {listing(unseen)}, which no row has, so y's labels may not be the table's. If they "
+            f"are, take that label out of the table. {RECODING}"
+        )
+
+
 def _rate_column(rows: Rows, name: Any) -> np.ndarray:
-    column = np.asarray(rows.rate_columns[name])
-    if not (column.dtype.kind in "fiu" or all(isinstance(value, Real) for value in plain_list(column))):
+    column = as_numbers(rows.rate_columns[name])
+    if column is None:
         raise DesignError(f"The rate column {name!r} must hold numbers, with none missing.")
     rates = column.astype(float)
     bad = np.count_nonzero(~((rates > 0) & (rates <= 1)))
     if bad:
         raise DesignError(
-            f"The rate column {name!r} has {bad} values that are missing or outside (0, 1]. It holds probabilities: "
-            "a weight w is a rate of 1/w."
+            f"The rate column {name!r} has {bad} values that are missing or outside (0, 1]. It holds probabilities. "
+            + _AS_RATES
         )
     return rates

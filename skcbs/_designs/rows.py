@@ -6,8 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from skcbs._inputs.frames import get_column, n_rows, split_columns
+from skcbs._inputs.door import check_aligned
+from skcbs._inputs.frames import get_column, n_rows, name_of, split_columns
 from skcbs._inputs.labels import Codes, encode_cells, encode_outcome
+from skcbs._inputs.messages import listing
+from skcbs._inputs.numbers import as_numbers
+from skcbs._inputs.searches import ending_search
 from skcbs.exceptions import DesignError
 
 
@@ -65,6 +69,7 @@ def read_rows(X: Any, y: Any, cell_names: Sequence[Any] = (), cells: Any = None,
         )
     if not size:
         raise ValueError("Found 0 samples, while a minimum of 1 is required.")
+    check_aligned(X=X, y=y, sample_weight=sample_weight, cells=cells)
     coded, columns = None, []
     if cells is not None:
         columns = read_values(cells, "cells", size)
@@ -72,8 +77,18 @@ def read_rows(X: Any, y: Any, cell_names: Sequence[Any] = (), cells: Any = None,
     elif cell_names:
         columns = [get_column(X, name, "cells") for name in cell_names]
         coded = encode_cells(columns, [f"The cell column {name!r}" for name in cell_names])
-    names = list(cell_names) or [getattr(column, "name", None) for column in columns]
-    return Rows(classes, outcome, coded, read_frequency(sample_weight, size), names=(*names, getattr(y, "name", None)))
+    names = cell_names if len(cell_names) == len(columns) else map(name_of, columns)
+    return Rows(classes, outcome, coded, read_frequency(sample_weight, size), names=(*names, name_of(y)))
+
+
+def one_class_error(rows: Rows) -> ValueError:
+    """The error for rows that can be neither sampled on the outcome nor fitted."""
+    return ending_search(
+        ValueError(
+            f"y has only one class, {listing(rows.classes)}, and two or more are needed. In cross-validation, stratify "
+            "the folds (StratifiedKFold), or start a TimeSeriesSplit later."
+        )
+    )
 
 
 def read_values(values: Any, argument: str, size: int) -> list[Any]:
@@ -92,7 +107,10 @@ def read_frequency(sample_weight: Any, size: int) -> np.ndarray | None:
     """Check frequency weights."""
     if sample_weight is None:
         return None
-    frequency = np.asarray(sample_weight, dtype=float)
+    numbers = as_numbers(sample_weight)
+    if numbers is None:
+        raise ValueError("sample_weight must hold numbers, one per row. It counts repeats of a row.")
+    frequency = numbers.astype(float, copy=False)
     if frequency.ndim == 0:
         frequency = np.full(size, frequency)
     if frequency.shape != (size,):

@@ -1,19 +1,23 @@
 """Designs that know each stratum's total in the population: its share, or its count."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from skcbs._designs.base import ClassMix, Design
+from skcbs._designs.entries import read_table
 from skcbs._designs.rows import Rows
 from skcbs._designs.strata import Strata, stratum_rates
-from skcbs._designs.tables import Table, align_table, read_table
-from skcbs._inputs.labels import plain_list
+from skcbs._designs.tables import RECODING, Table, align_table, are_codes
+from skcbs._inputs.labels import count_codes, plain_list
 from skcbs._inputs.messages import check_number, listing
+from skcbs._inputs.numbers import is_number
+from skcbs._inputs.searches import ending_search
 from skcbs.exceptions import DesignError
 
-_ROUNDING = 0.011  # shares copied from a table with two decimals
+_MOST_ROUNDING = 0.011  # of the total, for shares copied from a table with two decimals
+_HARMLESS_GAP = 0.1  # of the rarest label's share: a gap in the total this small cannot be a slip in that share
+_MOST_CASES_PER_CONTROL = 1.75  # between a study that is short of controls (3:2), and 1:2 with its labels swapped
 _MOST_UNSCORED = 0.1  # of a class's population, in cells where the scored rows lack that class
 
 
@@ -64,12 +68,9 @@ class PopulationShares(_Totals):
         self.survey_size = survey_size
 
     def _table(self, rows: Rows) -> Table:
-        shares = _share_of_one(self.shares, rows) if isinstance(self.shares, Real) else self.shares
-        table = align_table(read_table(shares, "shares", rows.names), rows, "shares")
-        total = np.nansum(table.values) + sum(table.absent.values())
-        if abs(total - 1) > _ROUNDING:
-            advice = "Divide percentages by 100." if abs(total - 100) < 2 else "For counts, use PopulationCounts."
-            raise DesignError(f"shares must sum to 1 over all strata, but sum to {total:.6g}. {advice}")
+        shares = _share_of_one(float(self.shares), rows) if is_number(self.shares) else self.shares
+        table = align_table(read_table(shares, "shares"), rows, "shares")
+        _check_total(table)
         return table
 
     def _resolve(self, rows: Rows) -> Strata:
@@ -88,6 +89,14 @@ class PopulationShares(_Totals):
     def _scoring_weights(self, rows: Rows, fitted: ClassMix | None = None) -> np.ndarray:
         weights = super()._scoring_weights(rows)
         return weights * ((len(weights) if rows.frequency is None else rows.frequency.sum()) / weights.sum())
+
+    def _doubt(self, strata: Strata) -> str | None:
+        if not np.allclose(strata.rate, 1, rtol=1e-9, atol=0):
+            return None
+        return (
+            "shares equals the mix of these very rows, so nothing is corrected. If the rows are a sample drawn on the "
+            "outcome, give the shares of the population that it came from. If they are not, use RandomSample()."
+        )
 
     def _describe(self) -> str:
         if self.survey_size is None:
@@ -121,7 +130,7 @@ class PopulationCounts(_Totals):
         self.cells = cells
 
     def _table(self, rows: Rows) -> Table:
-        return align_table(read_table(self.counts, "counts", rows.names), rows, "counts")
+        return align_table(read_table(self.counts, "counts"), rows, "counts")
 
     def _resolve(self, rows: Rows) -> Strata:
         table = self._table(rows)
@@ -131,13 +140,27 @@ class PopulationCounts(_Totals):
             raise DesignError(
                 f"counts is below the sample's own size for {table.keys(short)}: {population[short][0]:g} against "
                 f"{table.present[short][0]:g}. Counts are of the whole population, sampled units included. "
-                "For fractions, use PopulationShares."
+                "If these are fractions, or sums of weights that were scaled, divide them by their total and use "
+                "PopulationShares."
             )
         rate = stratum_rates(table.present, population)
         return Strata(rows, "counts", table.group, table.stratum, table.present, rate, population, population)
 
+    def _doubt(self, strata: Strata) -> str | None:
+        return doubt_own_counts(strata)
+
     def _describe(self) -> str:
         return "population counts"
+
+
+def doubt_own_counts(strata: Strata) -> str | None:
+    """Notice counts that were taken from the sample instead of its population."""
+    if not np.array_equal(strata.drawn, strata.population):  # type: ignore[arg-type]
+        return None
+    return (
+        "counts equals the counts of these very rows, so nothing is corrected. If the rows are a sample, give the "
+        "counts of the population that it came from. If they are the whole population, use RandomSample()."
+    )
 
 
 def population_of(table: Table) -> np.ndarray:
@@ -146,10 +169,11 @@ def population_of(table: Table) -> np.ndarray:
     unseen = {key[-1] for key, total in table.absent.items() if total > 0}
     if unseen:
         share = sum(table.absent.values()) / (population.sum() + sum(table.absent.values()))
-        raise DesignError(
+        message = (
             f"No row has the label {listing(unseen)}, which holds {share:.3%} of the population. Stratify the folds "
             "so that each has every class, or take that label out of the table."
         )
+        raise ending_search(DesignError(f"{message} {RECODING}" if are_codes(table.labels) else message))
     empty = (population == 0) & (table.present > 0)
     if empty.any():
         raise DesignError(f"The design gives {table.keys(empty)} a population of 0, but the data have rows there.")
@@ -160,15 +184,39 @@ def _covered_population(table: Table) -> np.ndarray:
     population = population_of(table)
     uncovered = (population > 0) & (table.present == 0)
     if uncovered.any():
-        raise DesignError(
+        message = (
             f"{population[uncovered].sum() / population.sum():.3%} of the population is in strata that have no sampled "
             f"row: {table.keys(uncovered)}. Merge those cells with others, or sample from them. If controls were "
             "matched to cases, or this is a fold of such a sample, describe it with MatchedSample."
         )
+        raise ending_search(DesignError(message))
     return population
 
 
-def _share_of_one(share: Any, rows: Rows) -> dict[Any, float]:
+def _check_total(table: Table) -> None:
+    """Shares must sum to 1, but for rounding. A slip of 0.01 is nothing to a common class and all to a rare one."""
+    shares = [*table.values[~np.isnan(table.values)], *table.absent.values()]
+    total = sum(shares)
+    gap = abs(total - 1)
+    rarest = np.nansum(table.values, axis=0).min()
+    if gap <= _MOST_ROUNDING and (gap <= _HARMLESS_GAP * rarest or gap < 0.999 * sum(map(_half_unit, shares))):
+        return
+    if abs(total - 100) < 2:
+        advice = "Divide percentages by 100."
+    elif total < 2:
+        advice = "Rounding does not explain the gap: look for a mistyped share, or a stratum that is left out."
+    else:
+        advice = "For counts, use PopulationCounts."
+    raise DesignError(f"shares must sum to 1 over all strata, but sum to {total:.6g}. {advice}")
+
+
+def _half_unit(share: float) -> float:
+    """The most that rounding to its last decimal can have moved a share. It is taken to have two at least."""
+    decimals = np.format_float_positional(share, precision=12).partition(".")[2]
+    return 0.5 * 10.0 ** -max(len(decimals), 2)
+
+
+def _share_of_one(share: float, rows: Rows) -> dict[Any, float]:
     if not 0 < share < 1:
         advice = " Divide a percentage by 100." if 1 < share < 100 else ""
         raise DesignError(f"A lone share is a prevalence, strictly between 0 and 1; got {share!r}.{advice}")
@@ -180,4 +228,13 @@ def _share_of_one(share: Any, rows: Rows) -> dict[Any, float]:
             f"A lone share is that of label 1 among {{0, 1}}, {{-1, 1}} or booleans, but y holds {listing(labels)}. "
             "Give a mapping from each label to its share."
         )
+    # A meta-estimator passes bare codes, in which "case" is 0 and "control" is 1.
+    if share < 0.5 and are_codes(labels) and rows.names[-1] is None:
+        controls, cases = count_codes(rows.outcome, 2, rows.frequency)
+        beyond_chance = cases - controls > 4 * np.sqrt(cases + controls)
+        if beyond_chance and cases > _MOST_CASES_PER_CONTROL * controls:
+            raise DesignError(
+                f"The lone share {share:g} is that of label 1, yet {cases / (cases + controls):.0%} of these rows have "
+                f"that label. If label 1 is the rare event, say so with {{0: {1 - share:g}, 1: {share:g}}}. {RECODING}"
+            )
     return {labels[0]: 1 - share, labels[1]: share}

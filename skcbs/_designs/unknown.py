@@ -25,7 +25,12 @@ class UnknownShares(Design):
 
     def _resolve(self, rows: Rows) -> Strata:
         if rows.cells is not None:
-            raise DesignError("UnknownShares takes no cells. Give each cell a constant, as a one-hot feature.")
+            raise DesignError(
+                "UnknownShares takes no cells. Matched pairs and other small sets need a conditional logistic "
+                "regression, such as statsmodels' ConditionalLogit: a constant for each set would as much as double "
+                "the log odds ratios. Only where every cell has 50 rows or more, one-hot encode the cells as features "
+                "instead."
+            )
         return replace(uniform_strata(rows), known="nothing")
 
     def _describe(self) -> str:

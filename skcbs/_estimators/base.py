@@ -1,6 +1,7 @@
 """What every classifier with a design shares, whatever it fits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +12,15 @@ from skcbs._designs.base import ClassMix, Design, refuse_sample_data
 from skcbs._designs.rates import RandomSample
 from skcbs._designs.rows import Rows
 from skcbs._estimators.sample import Sample, checked_design, read_sample
-from skcbs._estimators.scoring import stopping_searches
-from skcbs._inputs.frames import drop_columns, refuse_lazy
+from skcbs._inputs.door import admit, is_permuted
+from skcbs._inputs.frames import n_rows
 from skcbs._inputs.labels import plain_list
-from skcbs._inputs.messages import listing
+from skcbs._inputs.messages import listing, warn
+from skcbs._inputs.searches import stopping_searches
 from skcbs._sampling.base import split_outcome
-from skcbs.exceptions import DesignError
+from skcbs.exceptions import DesignError, DesignWarning
+
+_KEPT_AS_FITTED = ("design", "estimator")  # as design_ and estimator_
 
 
 class DesignedClassifier(ClassifierMixin, BaseEstimator):
@@ -26,6 +30,7 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
     """
 
     design: Any
+    cluster: Any
     classes_: np.ndarray
     population_shares_: np.ndarray
 
@@ -51,7 +56,6 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
         sample = self._read_sample(checked_design(self.design), X, y, sample_weight, cells=cells, cluster=cluster)
         return self._fit_sample(sample, sample.X, [*sample.cell_columns, *sample.hidden_columns])
 
-    @stopping_searches()
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, cells: Any = None) -> float:
         """The share of the population's log loss that the model explains (D²).
 
@@ -68,7 +72,7 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
         float
             1 for a perfect model, and 0 for one that gives everybody the population's shares.
         """
-        return self._score(self.predict_log_proba(X), X, y, sample_weight, cells)
+        return self._score(self.predict_log_proba, X, y, sample_weight, cells)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "classes_" in vars(self)
@@ -82,13 +86,19 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_") or name == "_state"]:
             delattr(self, name)
 
+    def _as_fitted(self) -> Self:
+        """This fit with the arguments that made it, whatever ``set_params`` has set since."""
+        self._check_fitted()
+        twin = copy(self)
+        twin.__dict__.update(vars(self)["_arguments_"])
+        return twin
+
     def _read_sample(
         self, design: Any, X: Any, y: Any, sample_weight: Any = None, *, cells: Any = None, cluster: Any = None
     ) -> Sample:
         self._check_arguments()
-        columns = getattr(self, "cluster", None)
         return read_sample(
-            design, X, y, sample_weight=sample_weight, cells=cells, cluster=cluster, cluster_columns=columns
+            design, X, y, sample_weight=sample_weight, cells=cells, cluster=cluster, cluster_columns=self.cluster
         )
 
     def _check_arguments(self) -> None:
@@ -101,9 +111,18 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
 
         `names` are those of X's columns, if it has none of its own.
         """
-        fitted = self._fit_features(sample, drop_columns(X, ignored), names)
-        counts = sample.strata.class_counts
-        self.__dict__.update(fitted, design_=sample.design, _ignored_columns_=list(ignored), _sample_counts_=counts)
+        if X is not sample.X:
+            _check_transformed(X, sample)
+        if sample.sampler is None and (doubt := sample.design._doubt(sample.strata)):
+            warn(doubt, DesignWarning)
+        arguments = {name: copy(value) for name, value in vars(self).items() if name not in _KEPT_AS_FITTED}
+        self.__dict__.update(
+            self._fit_features(sample, admit(X, ignored), names),
+            design_=sample.design,
+            _ignored_columns_=list(ignored),
+            _sample_counts_=sample.strata.class_counts,
+            _arguments_=arguments,
+        )
         if sample.sampler is not None:
             self.sampler_ = sample.sampler
         self.classes_ = sample.strata.rows.classes
@@ -116,8 +135,10 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
     def _features(self, X: Any) -> Any:
         """X without the design's columns, which it need not have."""
         self._check_fitted()
-        refuse_lazy(X)
-        return drop_columns(X, vars(self)["_ignored_columns_"])
+        return admit(X, vars(self)["_ignored_columns_"])
+
+    def _check_level(self) -> None:
+        """Refuse whatever needs the population's probabilities, if the fit does not identify them."""
 
     def _scoring_design(self) -> Design:
         """The design of data like those that `fit` was given."""
@@ -127,17 +148,36 @@ class DesignedClassifier(ClassifierMixin, BaseEstimator):
         counts = vars(self)["_sample_counts_"]
         return ClassMix(counts / counts.sum(), self.population_shares_)
 
-    def _score(self, log_proba: np.ndarray, X: Any, y: Any, sample_weight: Any = None, cells: Any = None) -> float:
-        """D² of predictions for the raw rows X."""
+    def _score(
+        self, predict_log_proba: Callable[[Any], np.ndarray], X: Any, y: Any, sample_weight: Any, cells: Any = None
+    ) -> float:
+        """D² of the predictions for the raw rows X."""
+        self._check_fitted()
         design = self._scoring_design()
-        rows = design._read(*split_outcome(X, y), cells, sample_weight)
-        check_scored_classes(rows, self.classes_)
-        if "sampler_" in vars(self):
-            refuse_sample_data(rows, self._class_mix())
-        weights = design._scoring_weights(rows, self._class_mix())
+        X, y = split_outcome(X, y)
+        with stopping_searches(ValueError):  # nothing here depends on the candidate's predictions
+            rows = design._read(X, y, cells, sample_weight)
+            check_scored_classes(rows, self.classes_)
+            if "sampler_" in vars(self):
+                refuse_sample_data(rows, self._class_mix())
+            self._check_level()
+            weights = design._scoring_weights(rows, self._class_mix())
+        log_proba = predict_log_proba(X)
         totals = np.bincount(rows.outcome, weights)
         own = np.take_along_axis(log_proba, rows.outcome[:, None], axis=1)[:, 0]
         return float(1 - np.dot(weights, np.where(weights > 0, own, 0)) / np.dot(totals, np.log(totals / totals.sum())))
+
+
+def _check_transformed(features: Any, sample: Sample) -> None:
+    """Refuse transformers that lost rows or moved them, since the labels stay where they were."""
+    size = len(sample.strata.rows.outcome)
+    if n_rows(features) != size:
+        raise ValueError(
+            f"The transformers turned {size:,} rows into {n_rows(features):,}. They must keep every row: filter X and "
+            "y before the pipeline."
+        )
+    if is_permuted(sample.X, features):
+        raise ValueError("The transformers changed the order of the rows, and not of y. Sort before the pipeline.")
 
 
 def check_scored_classes(rows: Rows, classes: np.ndarray) -> None:
@@ -146,7 +186,10 @@ def check_scored_classes(rows: Rows, classes: np.ndarray) -> None:
     fitted = plain_list(classes)
     strangers = [label for label in plain_list(rows.classes) if label not in fitted]
     if strangers:
-        raise ValueError(f"y has the label {listing(strangers)}, but the model was fitted to {listing(fitted)}.")
+        raise ValueError(
+            f"y has the label {listing(strangers)}, but the model was fitted to {listing(fitted)}. "
+            "In cross-validation, stratify the folds (StratifiedKFold)."
+        )
     lacking = [label for label in fitted if label not in plain_list(seen)]
     if lacking:
         raise DesignError(

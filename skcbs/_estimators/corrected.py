@@ -1,6 +1,7 @@
 """Any classifier, corrected for the design."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,16 @@ from sklearn.utils import Tags, get_tags
 
 from skcbs._designs.strata import Strata
 from skcbs._estimators.base import DesignedClassifier
-from skcbs._estimators.inner import check_converges, check_inner, fit_inner, is_frozen, is_logit, last_step
-from skcbs._estimators.recalibration import N_FOLDS, Correction, recalibrate
+from skcbs._estimators.columns import in_fitted_order
+from skcbs._estimators.inner import check_converges, check_fitted_inner, check_inner, fit_inner, is_logit
+from skcbs._estimators.own_rows import OwnRows
+from skcbs._estimators.recalibration import Correction, level_of_logit, recalibrate
 from skcbs._estimators.sample import Sample
-from skcbs._inputs.labels import plain_list
+from skcbs._estimators.unwrap import is_frozen, unwrap
+from skcbs._inputs.frames import column_names, is_frame
 from skcbs._inputs.messages import check_choice, listing, warn
 from skcbs._models.logit import Softmax
 from skcbs.exceptions import DesignError, DesignWarning, IdentificationError
-
-_MOST_MISMATCH = 2.0  # the factor by which a frozen model may miss the number of rows in a class
 
 
 class CorrectedClassifier(DesignedClassifier):
@@ -25,17 +27,20 @@ class CorrectedClassifier(DesignedClassifier):
     Parameters
     ----------
     estimator : classifier or pipeline
-        It needs ``predict_proba``, and must not reweight or resample the classes. It gets X as it came, less the
-        design's columns. Wrap a model that is already fitted in ``FrozenEstimator``, and pass the sample that it was
-        fitted to.
+        It needs ``predict_proba``, and gets X as it came, less the design's columns. Wrap a model that is already
+        fitted in ``FrozenEstimator``, and pass the sample that it was fitted to. A model whose probabilities miss the
+        mix of classes in its own rows, as under ``class_weight``, is recalibrated, or refused where it cannot be.
     design : design or sampler, optional
         How the rows were drawn, or a sampler that draws them from population data. None corrects nothing, and warns.
     method : {"auto", "prior", "weights"}, default="auto"
         "prior" fits without weights and shifts the odds, which needs rates that depend on the outcome alone.
         "weights" fits with inverse-rate weights. "auto" shifts the odds, and weights only for the differences between
         rates within a class. A shift magnifies a flexible model's overconfidence, so "auto" then recalibrates it on
-        five folds of the sample, unless the model is frozen, or a ``LogisticRegression`` with few features for
-        its rows, or a class has under 10 rows.
+        five folds of the sample, unless the model is frozen, or a class has under 10 rows. A ``LogisticRegression``
+        with few features for its rows needs no folds.
+    cluster : str, list of str or Dyadic, optional
+        Columns of X that identify repeated units, such as customers. Recalibration never splits a cluster. Without
+        one it keeps neighbouring rows together, and refuses if near-twins still stand on both sides of a fold.
 
     Attributes
     ----------
@@ -64,11 +69,13 @@ class CorrectedClassifier(DesignedClassifier):
     shift_: np.ndarray
     slope_: float
     floor_: float
+    _columns_: list[Any] | None
 
-    def __init__(self, estimator: Any, design: Any = None, *, method: str = "auto") -> None:
+    def __init__(self, estimator: Any, design: Any = None, *, method: str = "auto", cluster: Any = None) -> None:
         self.estimator = estimator
         self.design = design
         self.method = method
+        self.cluster = cluster
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's probability in the population, of shape (n_rows, n_classes)."""
@@ -104,20 +111,12 @@ class CorrectedClassifier(DesignedClassifier):
         strata, rows = sample.strata, sample.strata.rows
         within, shift = self._split_weights(strata)
         weights = rows.frequency if within is None else within
-        frozen = is_frozen(self.estimator)
-        if frozen:
+        if is_frozen(self.estimator):
             _check_frozen_design(sample, within)
+            X = _as_frozen_model_saw(X, self.estimator)
         fitted = fit_inner(self.estimator, X, rows.classes.take(rows.outcome), weights)
-        _check_classes(fitted, rows.classes)
-        correction = Correction(shift)
-        if frozen:
-            proba = fitted.predict_proba(X)
-            if strata.population is not None:
-                _check_frozen_rows(proba, strata)
-            _check_frozen_memory(proba, strata)
-        flexible = self.method == "auto" and not (frozen or _is_small_logit(fitted, strata))
-        if flexible and not strata.is_uniform and strata.class_counts.min() >= 2 * N_FOLDS:
-            correction = recalibrate(self.estimator, X, rows, weights, shift)
+        check_fitted_inner(fitted, rows.classes)
+        correction = self._correction(fitted, sample, X, weights, shift)
         inherited = [name for name in ("n_features_in_", "feature_names_in_") if hasattr(fitted, name)]
         return {name: getattr(fitted, name) for name in inherited} | {
             "estimator_": fitted,
@@ -125,7 +124,36 @@ class CorrectedClassifier(DesignedClassifier):
             "slope_": correction.slope,
             "floor_": correction.floor,
             "population_shares_": strata.class_shares,
+            "_columns_": column_names(X) if is_frame(X) else None,
         }
+
+    def _correction(
+        self, fitted: Any, sample: Sample, X: Any, weights: np.ndarray | None, shift: np.ndarray
+    ) -> Correction:
+        """A recalibration where one is called for and can be made; else the plain shift, if the model bears it."""
+        strata, frozen = sample.strata, is_frozen(self.estimator)
+
+        @cache
+        def own_rows() -> OwnRows:
+            return OwnRows.of(fitted, X, strata.rows.outcome, weights, every_row=is_logit(fitted))
+
+        # Under uniform rates there is no shift to magnify overconfidence, so only a missed mix needs mending.
+        if self.method == "auto" and not frozen and (not strata.is_uniform or own_rows().misses_mix()):
+            if _is_small_logit(fitted, strata):
+                return level_of_logit(own_rows(), shift)
+            correction = recalibrate(self.estimator, X, strata.rows, sample.clusters, weights, shift)
+            if correction is not None:
+                return correction
+        if own_rows().misses_mix():
+            raise DesignError(_missed_mix(own_rows(), frozen, self.method))
+        if frozen and not strata.is_uniform and own_rows().are_memorised():
+            warn(
+                "The frozen model classifies its own rows almost perfectly. If it is overfitted, as deep trees and "
+                "forests are, shifting its odds gives risks several times too high. Pass it unfrozen, so that it is "
+                "recalibrated, or freeze CalibratedClassifierCV(model).",
+                DesignWarning,
+            )
+        return Correction(shift)
 
     def _split_weights(self, strata: Strata) -> tuple[np.ndarray | None, np.ndarray]:
         """The part of the design weights that the model is fitted with, if any, and the log of the rest, by class."""
@@ -149,23 +177,34 @@ class CorrectedClassifier(DesignedClassifier):
         return within if varies else None, np.log(strata.class_shares / strata.class_counts)
 
     def _utilities(self, X: Any) -> np.ndarray:
-        features = self._features(X)
+        features = in_fitted_order(self._features(X), self._columns_)
         return Correction(self.shift_, self.slope_, self.floor_).utilities(self.estimator_.predict_proba(features))
 
 
 def _is_small_logit(fitted: Any, strata: Strata) -> bool:
-    """Whether the model is one for which the plain shift is right."""
-    model = last_step(fitted)
+    """Whether the model has a free intercept, and too few parameters to overfit."""
+    model = unwrap(fitted)[-1]
     return is_logit(model) and model.fit_intercept and not strata.overfits(model.n_features_in_)
 
 
-def _check_classes(fitted: Any, classes: np.ndarray) -> None:
-    own = plain_list(np.asarray(fitted.classes_))
-    if own != plain_list(classes):
-        raise ValueError(
-            f"The wrapped model has the classes {listing(own)}, but y has {listing(classes)}. They must be the same, "
-            "and in that order."
-        )
+def _missed_mix(own: OwnRows, frozen: bool, method: str) -> str:
+    if frozen:
+        way_out = "Pass the sample that it was fitted to, or pass the model unfrozen, so that it is recalibrated."
+    elif method == "auto":
+        way_out = "A class has under 10 rows, too few to recalibrate on, so use a model that does neither."
+    else:
+        way_out = "Use method='auto', which recalibrates it."
+    return (
+        f"The wrapped model misses the mix of classes in these rows: it expects {listing(own.expected.round(1))}, and "
+        f"they hold {listing(own.observed.round(1))}. Shifting its odds would give wrong risks. It may rebalance the "
+        f"classes (class_weight, a resampler, priors), or be badly calibrated. {way_out}"
+    )
+
+
+def _as_frozen_model_saw(X: Any, model: Any) -> Any:
+    """X with its columns in the order of the model's own fit, where the model recorded these names."""
+    seen = list(getattr(model, "feature_names_in_", ()))
+    return in_fitted_order(X, seen) if is_frame(X) and set(seen) == set(column_names(X)) else X
 
 
 def _check_frozen_design(sample: Sample, within: np.ndarray | None) -> None:
@@ -178,28 +217,4 @@ def _check_frozen_design(sample: Sample, within: np.ndarray | None) -> None:
         raise DesignError(
             "A frozen model cannot be refitted with weights, which method='weights' and rates that vary by cell or "
             "by row need. Pass the model unfrozen."
-        )
-
-
-def _check_frozen_rows(proba: np.ndarray, strata: Strata) -> None:
-    """Under shares or counts the rates come from the rows' class mix, so it must be the mix that the model saw."""
-    frequency, counts = strata.rows.frequency, strata.class_counts
-    expected = proba.sum(axis=0) if frequency is None else frequency @ proba
-    low, high = np.minimum(expected, counts), np.maximum(expected, counts)
-    if np.any((high > _MOST_MISMATCH * low) & (high - low > 4 * np.sqrt(high))):
-        raise DesignError(
-            f"The frozen model expects {listing(expected.round())} rows of each class here, and y has "
-            f"{listing(counts)}, so it was not fitted to rows like these. Pass the sample that it was fitted to, or "
-            "give that sample's SamplingRates. A model that was fitted with weights needs no correction."
-        )
-
-
-def _check_frozen_memory(proba: np.ndarray, strata: Strata) -> None:
-    """No held-out predictions can be had from a frozen model, but one that has memorised its rows shows it."""
-    if not strata.is_uniform and np.mean(proba.argmax(axis=1) == strata.rows.outcome) > 0.995:
-        warn(
-            "The frozen model classifies its own rows almost perfectly. If it is overfitted, as deep trees and forests "
-            "are, shifting its odds gives risks several times too high. Pass it unfrozen, so that it is recalibrated, "
-            "or freeze CalibratedClassifierCV(model).",
-            DesignWarning,
         )

@@ -1,65 +1,45 @@
-"""A wrapped classifier: what it must not do, and how it is given weights."""
+"""A wrapped classifier: what it must be, and how it is given weights."""
 
-from collections.abc import Iterator, Mapping
 from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from skcbs._estimators.base import DesignedClassifier
-from skcbs._sampling.base import Sampler
+from skcbs._estimators.unwrap import unwrap
+from skcbs._inputs.labels import plain_list
+from skcbs._inputs.messages import listing
 from skcbs.exceptions import DesignError
 
-# Arguments of scikit-learn, imbalanced-learn, LightGBM, XGBoost and CatBoost that move the class mix, each with the
-# value that does not. None never does.
-_NEUTRAL = {
-    **dict.fromkeys(["class_weight", "class_weights", "auto_class_weights", "sampling_strategy"]),
-    **dict.fromkeys(["priors", "class_prior"]),
-    **dict.fromkeys(["is_unbalance", "unbalance", "unbalanced_sets"], False),
-    **dict.fromkeys(["scale_pos_weight", "pos_bagging_fraction", "neg_bagging_fraction", "fit_prior"], 1),
-}
 # LogisticRegression stops when the gradient of the mean loss is under tol, and that gradient scales with the
 # prevalence. A slope was off by 4% at a prevalence of 10 tols, and by 55% at 1.
 _LEAST_SHARE_IN_TOLS = 20
 
 
 def check_inner(estimator: Any) -> None:
-    """Refuse a classifier whose probabilities are not those of the rows that it is given."""
+    """Refuse what is no classifier, or needs no correction."""
     if isinstance(estimator, type) or not hasattr(estimator, "fit"):
         raise TypeError(f"estimator must be a classifier instance; got {estimator!r}.")
-    for culprit in _rebalancers(estimator):
+    model = unwrap(estimator)[-1]
+    if isinstance(model, DesignedClassifier):
         raise DesignError(
-            f"The wrapped model changes the mix of classes itself, with {culprit}, so the corrected probabilities "
-            "would be wrong. Remove that. To balance the classes, pass design=ChoiceBasedSampler(ratio=...) to "
-            "CorrectedClassifier; to flag more cases, tune the threshold."
+            f"The wrapped {type(model).__name__} corrects for a design itself, so it would be corrected twice. Give "
+            "it the design, and use it without CorrectedClassifier."
         )
-    if not hasattr(estimator, "predict_proba"):
-        name = type(last_step(estimator)).__name__
-        raise TypeError(f"{name} has no predict_proba, so there is nothing to correct. Use CalibratedClassifierCV.")
-
-
-def last_step(estimator: Any) -> Any:
-    """The estimator at the end of any nested pipelines."""
-    return last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
-
-
-def is_frozen(estimator: Any) -> bool:
-    return isinstance(last_step(estimator), FrozenEstimator)
 
 
 def is_logit(estimator: Any) -> bool:
     from sklearn.linear_model import LogisticRegression, LogisticRegressionCV  # slow to import
 
-    return isinstance(last_step(estimator), LogisticRegression | LogisticRegressionCV)
+    return isinstance(unwrap(estimator)[-1], LogisticRegression | LogisticRegressionCV)
 
 
 def check_converges(estimator: Any, rarest_share: float) -> None:
     """Refuse design weights under which LogisticRegression stops early, as it does with no warning."""
-    if is_logit(estimator) and rarest_share < _LEAST_SHARE_IN_TOLS * last_step(estimator).tol:
+    if is_logit(estimator) and rarest_share < _LEAST_SHARE_IN_TOLS * unwrap(estimator)[-1].tol:
         raise DesignError(
             f"With weights that make a class {rarest_share:.2g} of the total, LogisticRegression stops far from the "
             "optimum. Use WESMLClassifier, which is the same weighted fit and converges at any prevalence."
@@ -68,7 +48,8 @@ def check_converges(estimator: Any, rarest_share: float) -> None:
 
 def fit_inner(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> Any:
     """Fit a clone. Weights go to the last step of a pipeline."""
-    params = {} if weights is None else {_weight_argument(estimator): weights}
+    # A model may rescale its weights in place, and they may be the caller's.
+    params = {} if weights is None else {_weight_argument(estimator): weights.copy()}
     # Nothing else is passed on, so users need not request the weights when routing is on.
     with config_context(enable_metadata_routing=False):
         fitted = clone(estimator)
@@ -76,43 +57,34 @@ def fit_inner(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None)
     return fitted
 
 
+def check_fitted_inner(fitted: Any, classes: np.ndarray) -> None:
+    """Refuse a model that gives no probabilities of these classes. Some, such as a stack, know only once fitted."""
+    if not hasattr(fitted, "predict_proba"):
+        name = type(unwrap(fitted)[-1]).__name__
+        raise TypeError(
+            f"{name} has no predict_proba, so there is nothing to correct. Wrap CalibratedClassifierCV({name}(...))."
+        )
+    own = plain_list(np.asarray(fitted.classes_))
+    if own != plain_list(classes):
+        raise ValueError(
+            f"The wrapped model has the classes {listing(own)}, but y has {listing(classes)}. They must be the same, "
+            "and in that order."
+        )
+
+
 def _weight_argument(estimator: Any) -> str:
+    """The name under which `fit` hands weights on to the classifier."""
     if isinstance(estimator, Pipeline):
         name, step = estimator.steps[-1]
         return f"{name}__{_weight_argument(step)}"
     arguments = signature(estimator.fit).parameters
-    if "sample_weight" not in arguments and all(each.kind != Parameter.VAR_KEYWORD for each in arguments.values()):
-        raise DesignError(
-            f"{type(estimator).__name__}.fit takes no sample_weight, which method='weights', frequencies and rates "
-            "that vary within a class all need. Use a classifier that takes weights, such as WESMLClassifier or "
-            "HistGradientBoostingClassifier, or a design without cells and method='auto'."
-        )
-    return "sample_weight"
-
-
-def _rebalancers(part: Any) -> Iterator[str]:
-    """Search an estimator, its parts and its search grids."""
-    if isinstance(part, Sampler | DesignedClassifier) or hasattr(part, "fit_resample"):
-        yield type(part).__name__
-    elif isinstance(part, list | tuple):
-        for item in part:
-            yield from _rebalancers(item)
-    elif isinstance(part, Mapping):
-        for key, value in part.items():
-            name = str(key).rpartition("__")[2]
-            if name in _NEUTRAL and not _is_neutral(value, _NEUTRAL[name]):
-                yield f"{name}={value!r}"
-            yield from _rebalancers(value)
-    elif hasattr(part, "get_params") and not (isinstance(part, type) or _only_transforms(part)):
-        yield from _rebalancers(part.get_params(deep=False))
-
-
-def _only_transforms(part: Any) -> bool:
-    """A model inside a transformer, such as a feature selector, may weight as it likes."""
-    return hasattr(part, "transform") and not hasattr(part, "predict") and not isinstance(part, Pipeline)
-
-
-def _is_neutral(value: Any, neutral: Any) -> bool:
-    if isinstance(value, list | tuple | np.ndarray):
-        return all(_is_neutral(item, neutral) for item in value)
-    return value is None or value == neutral
+    if "sample_weight" in arguments:
+        return "sample_weight"
+    if any(argument.kind == Parameter.VAR_KEYWORD for argument in arguments.values()):
+        inner = estimator.get_params(deep=False).get("estimator")  # a search passes its parameters on as they are
+        return _weight_argument(inner) if isinstance(inner, Pipeline) else "sample_weight"
+    raise DesignError(
+        f"{type(estimator).__name__}.fit takes no sample_weight, which method='weights', frequencies and rates "
+        "that vary within a class all need. Use a classifier that takes weights, such as "
+        "HistGradientBoostingClassifier, or a design without cells and method='auto'."
+    )

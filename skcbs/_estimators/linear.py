@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import Tags
 
+from skcbs._estimators.attribute_units import check_attribute_units
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.columns import match_columns
 from skcbs._estimators.reporting import Report, warn_about
@@ -14,6 +15,7 @@ from skcbs._inputs.features import Features, read_features, refuse_not_finite
 from skcbs._inputs.frames import is_frame
 from skcbs._inputs.messages import check_choice, check_number
 from skcbs._likelihoods.problem import Fit, Options, Problem
+from skcbs._models.discrete_choice import ChoiceModel
 from skcbs._models.index import Index
 from skcbs._models.model import Model, bind_model
 from skcbs._numerics.blocks import sum_blocks
@@ -116,6 +118,8 @@ class LinearClassifier(DesignedClassifier):
         _check_size(len(model.terms), MOST_PARAMETERS, "parameters")
         if not model.terms:
             raise ValueError("There is nothing to fit: X has 0 feature(s), and fit_intercept is False.")
+        if isinstance(model, ChoiceModel):
+            check_attribute_units(model, features, sample)
         model.check_outcomes(features.matrix, rows.outcome)
         # Trial steps may overflow; the solver steps back from them.
         with hold_blas(), np.errstate(all="ignore"):

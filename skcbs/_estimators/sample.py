@@ -1,6 +1,5 @@
 """From raw input to the rows that are fitted: draw if the design is a sampler, and read the design's columns."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,10 +9,11 @@ from sklearn.base import clone
 from skcbs._designs.base import Design
 from skcbs._designs.clusters import Clusters, Dyadic, cluster_names, encode_clusters
 from skcbs._designs.rates import RandomSample
-from skcbs._designs.rows import Rows, read_frequency, read_rows, read_values
+from skcbs._designs.rows import Rows, one_class_error, read_frequency, read_rows, read_values
 from skcbs._designs.strata import Strata
+from skcbs._inputs.door import check_aligned
 from skcbs._inputs.frames import drop_columns, get_column, n_rows, take_rows
-from skcbs._inputs.messages import listing, warn
+from skcbs._inputs.messages import warn
 from skcbs._sampling.base import Draw, Sampler, split_outcome
 from skcbs.exceptions import DesignError, DesignWarning
 
@@ -43,6 +43,8 @@ class Sample:
         Columns of X that are not features, though transformers may make features of them.
     hidden_columns : list
         Columns of X that nothing may make features of: rates, clusters, ids and the outcome.
+    undrawn_X
+        The X that a sampler drew from; None if there was no sampler.
     """
 
     X: Any
@@ -54,6 +56,7 @@ class Sample:
     clusters: Clusters | None
     cell_columns: list[Any]
     hidden_columns: list[Any]
+    undrawn_X: Any
 
 
 def checked_design(design: Any) -> Design | Sampler:
@@ -63,7 +66,10 @@ def checked_design(design: Any) -> Design | Sampler:
         return RandomSample()
     if not isinstance(design, Design | Sampler):
         raise DesignError(f"design must be {_CHOICES}; got {design!r}.")
-    return clone(design) if isinstance(design, Sampler) else copy(design)
+    if isinstance(design, Design):
+        return design._snapshot()
+    # A clone would copy a generator too, and every fit would then make the same draw.
+    return clone(design).set_params(random_state=design.random_state)
 
 
 def read_sample(
@@ -80,6 +86,9 @@ def read_sample(
     sampler = design if isinstance(design, Sampler) else None
     outcome_column = [y] if isinstance(y, str) else []
     X, y = split_outcome(X, y)
+    members = [cluster.first, cluster.second] if isinstance(cluster, Dyadic) else [cluster]
+    for member in members:
+        check_aligned(X=X, y=y, sample_weight=sample_weight, cluster=member)
     cell_columns, names = design._cell_names(), cluster_names(cluster_columns)
     if isinstance(design, Sampler):
         hidden = design._hidden_names()
@@ -96,14 +105,13 @@ def read_sample(
     else:
         rows = design._read(draw.X, draw.y, draw.cells, draw.frequency)
     if len(rows.classes) < 2:
-        raise ValueError(
-            f"y has only one class, {listing(rows.classes)}. In cross-validation, stratify the folds (StratifiedKFold)."
-        )
+        raise one_class_error(rows)
     clusters = _read_clusters(X, draw, cluster, cluster_columns)
     hidden = [name for name in [*hidden, *names, *outcome_column] if name not in cell_columns]
     if rows.frequency is not None:
         _check_frequency(rows, rows.frequency, drawn=sampler is not None)
-    return Sample(draw.X, draw.y, draw.indices, design, sampler, design._resolve(rows), clusters, cell_columns, hidden)
+    strata, undrawn_X = design._resolve(rows), None if sampler is None else X
+    return Sample(draw.X, draw.y, draw.indices, design, sampler, strata, clusters, cell_columns, hidden, undrawn_X)
 
 
 def _read_clusters(X: Any, draw: Draw, values: Any, named: Any) -> Clusters | None:
@@ -132,7 +140,8 @@ def _check_frequency(rows: Rows, frequency: np.ndarray, drawn: bool) -> None:
         return
     warn(
         f"sample_weight {sign}, but it counts repeats of a row, in the standard errors too, and the design is applied "
-        "on top of it. If these are inverse probabilities, leave them out, and give a design such as SamplingRates.",
+        "on top of it. If these are survey weights or inverse probabilities w, leave them out, add the column "
+        "rate = w.min() / w to X, and use the design SamplingRates('rate').",
         DesignWarning,
     )
 

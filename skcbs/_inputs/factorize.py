@@ -1,14 +1,15 @@
 """The distinct values of a column and each row's position among them, by the fastest way for its type."""
 
+import datetime
 import itertools
 from collections import defaultdict
-from typing import Any, cast
+from typing import Any
 
 import narwhals as nw
 import numpy as np
 from narwhals.dependencies import get_pandas, is_into_series, is_pandas_series
 
-from skcbs._inputs.frames import take_rows
+from skcbs._inputs.frames import as_series, take_rows
 
 _FEW_LEVELS = 4
 _LONG = 20_000  # rows from which it pays to look at some of them first
@@ -16,32 +17,76 @@ _BLOCK = 1 << 14
 
 
 def factorize(values: Any) -> tuple[np.ndarray, np.ndarray, int]:
-    """Levels in any order, codes, and the number of missing values. Each library hashes its own text fastest."""
+    """Levels in any order, codes, and the number of missing values. The codes are void if any are missing."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        return _only_missing(int(np.ma.count_masked(values)))
+    # Each library hashes its own text fastest.
     if is_pandas_series(values) or hasattr(values, "factorize"):
         if not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"):
             codes, levels = get_pandas().factorize(values)
-            return np.asarray(levels), codes, int(np.count_nonzero(codes < 0))
+            if not (values.dtype == object and _are_zoned(levels)):
+                return np.asarray(levels), codes, int(np.count_nonzero(codes < 0))
     elif not isinstance(values, np.ndarray) and is_into_series(values):
-        series = nw.from_native(values, series_only=True)
-        if series.null_count():
-            return np.zeros(0), np.zeros(0), series.null_count()
-        if not (series.dtype.is_numeric() or series.dtype == nw.Boolean):
-            if isinstance(series.dtype, nw.Datetime):  # the levels come back from Python in microseconds
-                series = series.cast(nw.Datetime("us", series.dtype.time_zone))
-            elif series.dtype == nw.Duration:
-                series = series.cast(nw.Duration("us"))
-            few = _factorize_few(series)
-            if few is not None:
-                return *few, 0
-            # Polars shares the work among threads only in a query.
-            levels = series.alias("level").to_frame().lazy().unique().collect()["level"].to_list()
-            recoded = series.replace_strict(levels, range(len(levels)), return_dtype=nw.Int32)
-            return _objects(levels), recoded.to_numpy(), 0
-    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        return _factorize_series(as_series(values))
+    return _factorize_array(np.asarray(values, dtype=object if isinstance(values, list | tuple) else None))
+
+
+def in_utc(value: Any) -> Any:
+    """A time that has a zone, in UTC; any other value as it is.
+
+    Python takes the two 01:00s of a night when the clocks go back to be equal, unless they are in UTC.
+    """
+    return value.astimezone(datetime.UTC) if _is_zoned(value) else value
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN, NaT or pandas.NA."""
+    unequal = value != value
+    if isinstance(unequal, bool | np.bool_):
+        return value is None or bool(unequal)
+    return unequal is value  # pandas.NA answers with itself
+
+
+def _only_missing(count: int) -> tuple[np.ndarray, np.ndarray, int]:
+    return np.zeros(0), np.zeros(0, dtype=np.intp), count
+
+
+def _is_zoned(value: Any) -> bool:
+    return isinstance(value, datetime.datetime) and value.tzinfo is not None
+
+
+def _are_zoned(levels: Any) -> bool:
+    return len(levels) > 0 and _is_zoned(levels[0])
+
+
+def _factorize_series(series: nw.Series) -> tuple[np.ndarray, np.ndarray, int]:
+    dtype = series.dtype
+    if series.null_count():
+        return _only_missing(series.null_count())
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone is not None:
+        instants, codes, _ = _factorize_array(series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy())
+        times = instants.astype("datetime64[us]").tolist()
+        return _objects([time.replace(tzinfo=datetime.UTC) for time in times]), codes, 0
+    if dtype.is_decimal() or dtype in (nw.Int128, nw.UInt128):
+        return _factorize_array(_objects(series.to_list()))
+    if dtype.is_numeric() or dtype in (nw.Boolean, nw.Datetime, nw.Duration):
+        return _factorize_array(series.to_numpy())
+    few = _factorize_few(series)
+    if few is not None:
+        return *few, 0
+    # Polars shares the work among threads only in a query.
+    levels = series.to_frame().lazy().unique().collect()[series.name].to_list()
+    recoded = series.replace_strict(levels, range(len(levels)), return_dtype=nw.Int32)
+    return _objects(levels), recoded.to_numpy(), 0
+
+
+def _factorize_array(array: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     if array.dtype.kind in "biu" and array.size:
         return *factorize_integers(array), 0
     levels, codes = _factorize_any(array)
-    absent = np.array([_is_missing(v) for v in levels], dtype=bool) if levels.dtype == object else levels != levels
+    if _are_zoned(levels):
+        levels, codes = _factorize_any(_objects([in_utc(value) for value in array]))
+    absent = np.array([is_missing(v) for v in levels], dtype=bool) if levels.dtype == object else levels != levels
     return levels, codes, int(np.count_nonzero(absent[codes])) if absent.any() else 0
 
 
@@ -53,9 +98,11 @@ def lopsided_rows(values: Any) -> np.ndarray | None:
     if not (type(values) is np.ndarray or is_into_series(values)) or len(values) < _LONG:
         return None
     probed = np.linspace(0, len(values) - 1, 101).astype(np.intp)
-    _, codes, missing = factorize(take_rows(values, probed))
-    counts = np.bincount(codes[codes >= 0])
-    if missing or counts.max() < 94:
+    levels, codes, missing = factorize(take_rows(values, probed))
+    if missing or _are_zoned(levels):  # local times compare equal across a clock change
+        return None
+    counts = np.bincount(codes)
+    if counts.max() < 94:
         return None
     common = int(probed[np.argmax(codes == counts.argmax())])
     try:
@@ -63,7 +110,7 @@ def lopsided_rows(values: Any) -> np.ndarray | None:
             array = np.asarray(values)
             other = array != array[common : common + 1]
         else:
-            series: nw.Series = nw.from_native(cast(Any, values), series_only=True)
+            series = as_series(values)
             other = np.asarray((series != series[common]).fill_null(True), dtype=bool)
     except TypeError:  # pandas.NA among objects is neither equal nor unequal
         return None
@@ -140,11 +187,6 @@ def _factorize_text(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows, position = factorize_integers(stand_in)
     levels, codes = np.unique(array[rows], return_inverse=True)
     return levels, recode(position, codes)
-
-
-def _is_missing(value: Any) -> bool:
-    unequal = value != value  # pandas.NA answers with itself
-    return value is None or not isinstance(unequal, bool | np.bool_) or bool(unequal)
 
 
 def _objects(values: Any) -> np.ndarray:

@@ -50,6 +50,12 @@ def column_names(X: Any) -> list[Any]:
     return names
 
 
+def name_of(column: Any) -> Any:
+    """What a series, or a frame of one column, is called; None if it has no name."""
+    name = column_names(column)[0] if is_frame(column) else getattr(column, "name", None)
+    return None if name == "" else name
+
+
 def as_names(names: Any, argument: str) -> list[Any]:
     """An argument that names no column, one or several, as a list."""
     listed = [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
@@ -85,6 +91,20 @@ def split_columns(values: Any) -> list[Any]:
     return list(array.T) if array.ndim == 2 else [array]
 
 
+def as_series(column: Any) -> nw.Series:
+    """A column of any library, under a plain name. Polars reads names such as "*" and "^a$" as patterns."""
+    return nw.from_native(column, series_only=True).alias("column")
+
+
+def select_columns(X: Any, names: Sequence[Any]) -> Any:
+    """These columns of a frame, in this order. They are taken by position, which no library reads as a pattern."""
+    position = {name: k for k, name in enumerate(column_names(X))}
+    positions = [position[name] for name in names]
+    if is_pandas_dataframe(X):
+        return X.iloc[:, positions]
+    return X[:, positions] if is_polars_dataframe(X) else nw.from_native(X)[:, positions].to_native()
+
+
 def drop_columns(X: Any, names: Sequence[Any]) -> Any:
     """X without those of the named columns that it has."""
     if not names or not is_frame(X):
@@ -92,7 +112,12 @@ def drop_columns(X: Any, names: Sequence[Any]) -> Any:
     present = [name for name in column_names(X) if name in names]
     if not present:
         return X
-    return X.drop(columns=present) if is_pandas_dataframe(X) else nw.from_native(X).drop(present).to_native()
+    if is_pandas_dataframe(X):
+        return X.drop(columns=present)
+    if not is_polars_dataframe(X):
+        return nw.from_native(X).drop(present).to_native()
+    kept = [name for name in X.columns if name not in present]
+    return select_columns(X, kept) if kept else X.drop("*")  # a selection of no columns would have no rows
 
 
 def n_rows(X: Any) -> int:
@@ -111,7 +136,8 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     if is_pandas_dataframe(X) or is_pandas_series(X):
         return X.take(rows)
     if sparse.issparse(X):
-        return X.tocsr()[rows].asformat(X.format)
+        taken = X.tocsr()[rows]
+        return taken if X.format == "dia" else taken.asformat(X.format)  # scattered rows lie on no few diagonals
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]
     if is_frame(X) or is_into_series(X):
@@ -123,13 +149,18 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return array.take(rows, axis=0) if array.flags.c_contiguous else array[rows]
 
 
+def params_by_row(params: dict[str, Any], X: Any) -> dict[str, Any]:
+    """The parameters that hold a value for each row of X."""
+    sized = {key: value for key, value in params.items() if isinstance(value, list | tuple) or _has_rows(value)}
+    return {key: value for key, value in sized.items() if n_rows(value) == n_rows(X)}
+
+
 def follow_rows(params: dict[str, Any], X: Any, indices: Any) -> dict[str, Any]:
     """The parameters, with those that hold a value for each row of X cut to these rows."""
     if indices is None:
         return params
-    by_row = [
-        key
-        for key, value in params.items()
-        if getattr(value, "ndim", isinstance(value, list)) and n_rows(value) == n_rows(X)
-    ]
-    return params | {key: take_rows(params[key], indices) for key in by_row}
+    return params | {key: take_rows(value, indices) for key, value in params_by_row(params, X).items()}
+
+
+def _has_rows(value: Any) -> bool:
+    return is_into_series(value) or bool(getattr(value, "shape", ()))

@@ -2,15 +2,17 @@
 
 import datetime
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 from narwhals.dependencies import is_into_series
 from sklearn.utils import column_or_1d
 
-from skcbs._inputs.factorize import factorize, factorize_integers, lopsided_rows, recode
+from skcbs._inputs.factorize import factorize, factorize_integers, in_utc, lopsided_rows, recode
 from skcbs._inputs.frames import is_frame, split_columns, take_rows
 from skcbs._inputs.messages import listing
+from skcbs._inputs.spelling import check_labels, check_names
 
 
 class Codes(NamedTuple):
@@ -56,6 +58,7 @@ def encode_outcome(y: Any) -> Codes:
     classes, codes = encode(y, "y")
     if classes.dtype.kind in "fc" and not (np.isfinite(classes) & (classes == classes.round())).all():
         raise ValueError(f"Unknown label type: y is continuous ({listing(classes, 3)}), and must hold classes.")
+    check_labels(classes)
     return Codes(classes, codes)
 
 
@@ -65,7 +68,10 @@ def encode_cells(columns: Sequence[Any], names: Sequence[str]) -> Codes:
     codes = np.zeros(0, dtype=np.intp)
     for column, name in zip(columns, names, strict=True):
         part = encode(column, name)
+        check_names(part.levels, name)
         levels = plain_list(part.levels)
+        if len(set(levels)) < len(levels):
+            raise ValueError(f"{name} has times that are under a microsecond apart. Round them to the period meant.")
         if keys == [()]:
             keys, codes = [(level,) for level in levels], part.codes
         else:
@@ -80,7 +86,11 @@ def plain(value: Any) -> Any:
         value = value.astype(f"{value.dtype.kind}8[us]")
     if isinstance(value, np.generic):
         return value.item()
-    return datetime.datetime.combine(value, datetime.time()) if type(value) is datetime.date else value
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    if type(value) is datetime.date:
+        return datetime.datetime.combine(value, datetime.time())
+    return in_utc(value)
 
 
 def plain_list(values: np.ndarray) -> list[Any]:
@@ -109,5 +119,8 @@ def _narrow(levels: np.ndarray, what: str) -> np.ndarray:
         sorted(levels)
     except TypeError:
         raise ValueError(f"{what} mixes types: {listing(levels)}. Convert it to one type.") from None
-    numbers = all(isinstance(level, int | float | np.number | np.bool_) for level in levels)
-    return np.array(levels.tolist()) if numbers else levels
+    if not all(isinstance(level, int | float | Decimal | np.number | np.bool_) for level in levels):
+        return levels
+    numbers = plain_list(levels)
+    narrowed = np.array(numbers)
+    return narrowed if narrowed.tolist() == numbers else levels  # NumPy rounds integers that no one type holds

@@ -59,11 +59,9 @@ class DiscreteChoice(BaseEstimator):
         base = 0 if self.base is None else label_position(labels, self.base, "base")
         attributes = np.array([_positions(spec, labels, names) for spec in self.attributes.values()]).T
         available = None if self.available is None else _positions(self.available, labels, names)
-        for name, positions in zip(self.attributes, attributes.T, strict=True):
-            _refuse_scaled_apart(name, [features.matrix.column(k) for k in set(positions) - {_ABSENT}])
         used = {*attributes.flat, *(available or ())}
         chooser = [position for position in range(len(names)) if position not in used]
-        _refuse_unchosen([*self.attributes.values(), self.available], [names[k] for k in chooser], labels)
+        _refuse_unchosen([*self.attributes.values(), self.available], [names[k] for k in chooser], labels, intercept)
         terms = [
             *map(str, self.attributes),
             *class_terms(classes, base, ["intercept"] * intercept + [names[k] for k in chooser]),
@@ -88,6 +86,13 @@ class ChoiceModel(Model):
     attributes: np.ndarray
     available: list[int] | None
     chooser: list[int]
+
+    def attribute_columns(self) -> dict[str, list[int]]:
+        """The positions of each attribute's distinct columns."""
+        return {
+            name: sorted(set(positions) - {_ABSENT})
+            for name, positions in zip(self.terms, self.attributes.T.tolist(), strict=False)
+        }
 
     def index(self, matrix: Matrix) -> ChoiceIndex:
         attributes = _columns(matrix, self.attributes.flat, absent=0.0)
@@ -147,29 +152,23 @@ def _positions(spec: Any, labels: list[Any], names: list[str]) -> list[int]:
     return [names.index(columns[label]) if label in columns else _ABSENT for label in labels]
 
 
-def _refuse_unchosen(specs: list[Any], leftover: list[str], labels: list[Any]) -> None:
+def _refuse_unchosen(specs: list[Any], leftover: list[str], labels: list[Any], intercept: bool) -> None:
     """Attributes of an alternative that nobody chose would otherwise pass for features of the chooser."""
     patterns = [".+".join(map(re.escape, spec.split("{}"))) for spec in specs if isinstance(spec, str)]
     strays = [name for name in leftover if any(re.fullmatch(pattern, name) for pattern in patterns)]
-    if strays:
-        raise ValueError(
-            f"The columns {listing(strays)} fit a pattern of DiscreteChoice, but no label of y ({listing(labels)}). "
-            "If nobody chose that alternative, drop its columns, or stratify the folds. If they describe the chooser, "
-            "rename them."
+    if not strays:
+        return
+    if intercept:
+        unchosen = (
+            "If nobody chose that alternative, its constant has no estimate. Drop its columns for the model of the "
+            "choice among the others, which gives it no share."
         )
-
-
-def _refuse_scaled_apart(name: str, columns: list[np.ndarray]) -> None:
-    """A scaler gives each alternative its own unit, and one coefficient then no longer fits them all."""
-
-    def standardised(column: np.ndarray) -> bool:
-        return bool(abs(column.mean()) < 1e-7 and abs(column.std() - 1) < 1e-7)
-
-    def spans_zero_to_one(column: np.ndarray) -> bool:
-        return bool(abs(column.max() - 1) < 1e-12 and np.count_nonzero(column > 1 - 1e-12) == 1 and (column % 1).any())
-
-    if len(columns) > 1 and (all(map(standardised, columns)) or all(map(spans_zero_to_one, columns))):
-        raise ValueError(
-            f"The columns of the attribute {name!r} were each rescaled on their own, as by StandardScaler, so they no "
-            "longer share a unit and cannot share a coefficient. Leave attributes unscaled: the fit does not need it."
+    else:
+        unchosen = (
+            "If nobody chose that alternative, keep its columns: without constants, that nobody chose it is evidence "
+            "on the coefficients. Fit rows in which somebody did, or set fit_intercept=True and drop them."
         )
+    raise ValueError(
+        f"The columns {listing(strays)} fit a pattern of DiscreteChoice, but no label of y ({listing(labels)}). "
+        f"{unchosen} In cross-validation, stratify the folds. If the columns describe the chooser, rename them."
+    )

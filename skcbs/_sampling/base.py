@@ -10,10 +10,10 @@ from sklearn.utils import Tags, TransformerTags, check_random_state
 from sklearn.utils.validation import validate_data
 
 from skcbs._designs.base import Design
-from skcbs._designs.rows import Rows
+from skcbs._designs.rows import Rows, one_class_error
 from skcbs._inputs.frames import drop_columns, get_column, is_frame, take_rows
 from skcbs._inputs.labels import Codes, encode
-from skcbs._inputs.messages import listing, warn
+from skcbs._inputs.messages import warn
 from skcbs.exceptions import DesignWarning
 
 _ALMOST_ALL = 0.9
@@ -54,6 +54,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
     """A rule for drawing from population data. A new sampler gives `_draw`, and ends it with `_record`."""
 
     design_: Design
+    random_state: Any
 
     def fit(self, X: Any, y: Any, *, cells: Any = None) -> Self:
         """Draw, and keep only the fitted attributes. The arguments are those of `fit_resample`."""
@@ -126,7 +127,6 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
         self.design_, self.strata_, self.sample_indices_ = design, strata, draw.indices
         # With the population at hand again, this is enough to rebuild the sample.
         self._drawn_ = replace(draw, X=None, y=None, cells=None)
-        self._drawn_ = replace(draw, X=None, y=None, cells=None)
         return draw
 
 
@@ -153,9 +153,7 @@ def rows_with_units(rows: Rows) -> tuple[Rows, np.ndarray | None]:
             present, codes = encode(rows.cells.codes[kept], "cells")
             rows = replace(rows, cells=Codes([rows.cells.levels[t] for t in present], codes))
     if len(rows.classes) < 2:
-        raise ValueError(
-            f"Sampling on the outcome needs two classes or more, but y has 1 class: {listing(rows.classes)}."
-        )
+        raise one_class_error(rows)
     return rows, kept
 
 

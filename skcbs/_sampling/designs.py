@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from skcbs._designs.entries import read_table
 from skcbs._designs.matched import MatchedSample, case_position
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
 from skcbs._designs.strata import Strata
-from skcbs._designs.tables import Table, align_table, read_table
+from skcbs._designs.tables import Table, align_table
 from skcbs._designs.totals import PopulationCounts
 from skcbs._inputs.labels import Codes, count_codes
 

@@ -4,14 +4,15 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
 from scipy import sparse
 from scipy.special import expit, logit
 from sklearn.base import clone
 from sklearn.utils import check_array
 
-from skcbs._inputs.frames import is_frame, n_rows, split_columns, take_rows
+from skcbs._inputs.door import admit
+from skcbs._inputs.frames import as_series, is_frame, n_rows, split_columns, take_rows
 from skcbs._inputs.labels import encode, plain, plain_list
+from skcbs._inputs.numbers import as_numbers
 
 _FEWEST = 3  # cases, and controls, that each half needs
 _MOST_LEVELS = 50
@@ -40,6 +41,7 @@ def pilot_risks(
     offset : float
         What turns log odds among those rows into the population's.
     """
+    X = admit(X)
     half = rng.integers(2, size=n_rows(X), dtype=bool)
     if np.bincount(2 * half[train] + is_case, minlength=4).min() < _FEWEST:
         return np.ones(len(half))
@@ -155,9 +157,9 @@ def _frame_columns(X: Any, train: np.ndarray) -> tuple[Any, list[np.ndarray]]:
     """The columns of numbers, and codes for the columns of text that have few levels. The rest is left out."""
     numbers, factors = [], []
     for native in split_columns(X):
-        column = nw.from_native(native.rename("column") if is_pandas_dataframe(X) else native, series_only=True)
-        if column.dtype.is_numeric() or column.dtype == nw.Boolean:
-            numbers.append(np.asarray(column.cast(nw.Float64).to_numpy(), dtype=float))
+        column, values = as_series(native), as_numbers(native)
+        if values is not None:
+            numbers.append(values)
         elif column.dtype in (nw.String, nw.Categorical, nw.Enum):
             levels = column[train].drop_nulls().unique().to_list()
             if 1 < len(levels) <= _MOST_LEVELS:

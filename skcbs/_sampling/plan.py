@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from skcbs._designs.base import Design
+from skcbs._designs.entries import read_table
 from skcbs._designs.matched import MatchedSample, case_position, matched_sizes
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
 from skcbs._designs.strata import stratum_rates
-from skcbs._designs.tables import align_table, read_table
+from skcbs._designs.tables import align_table
 from skcbs._designs.totals import PopulationCounts
 from skcbs._inputs.labels import count_codes, plain_list
 from skcbs._inputs.messages import check_choice, check_number, listing
@@ -168,7 +169,7 @@ class Rule:
         return grid, np.maximum(np.floor(expected + 0.5), expected > 0).astype(np.int64), rates
 
     def _read(self, given: Any, argument: str, rows: Rows, units: np.ndarray | None) -> tuple[Grid, np.ndarray]:
-        entries = read_table(given, argument, rows.names)
+        entries = read_table(given, argument)
         table = align_table(entries, replace(rows, frequency=None), argument)
         grid = Grid.count(rows, units, table.labels, table.stratum)
         values = table.values[: len(grid.cells)].ravel()

@@ -1,6 +1,5 @@
 """Reading and replacing one raw column, in whatever container came in. The caller's X is never changed."""
 
-from numbers import Real
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -8,9 +7,11 @@ import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 from scipy import sparse
 
-from skcbs._inputs.frames import column_names, is_frame, take_rows
+from skcbs._inputs.door import canonical_sparse
+from skcbs._inputs.frames import as_series, column_names, is_frame, take_rows
 from skcbs._inputs.labels import encode, plain, plain_list
 from skcbs._inputs.messages import listing
+from skcbs._inputs.numbers import as_numbers
 
 
 class Column(NamedTuple):
@@ -27,16 +28,14 @@ class Column(NamedTuple):
         X = as_table(X)
         key = find_column(X, key)
         if is_frame(X):
-            return cls(X, key, str(key), X[key], _frame_numbers(X[key]))
+            return cls(X, key, str(key), X[key], _as_floats(X[key]))
         values = X[:, [key]].toarray()[:, 0] if sparse.issparse(X) else X[:, key]
-        numeric = values.dtype.kind in "fiub" or all(isinstance(value, Real) for value in values)
-        return cls(X, key, f"x{key}", values, values.astype(float) if numeric else None)
+        return cls(X, key, f"x{key}", values, _as_floats(values))
 
     def levels(self) -> dict[Any, int]:
         """The values that occur, each with a row that holds it: in the order of the declared categories, or sorted."""
         if is_frame(self.X):
-            series = nw.from_native(self.values, series_only=True)
-            rows = np.flatnonzero(~series.is_null().to_numpy())
+            rows = np.flatnonzero(~as_series(self.values).is_null().to_numpy())
         else:
             rows = np.flatnonzero([value is not None and value == value for value in self.values])
         levels, codes = encode(take_rows(self.values, rows), f"Column {self.name!r}")
@@ -48,7 +47,7 @@ class Column(NamedTuple):
         """X with this column set to one value, or to a function of its present values."""
         if callable(change):
             change = np.asarray(change(np.array(self.values) if self.numbers is None else self.numbers.copy()))
-            if change.shape != self.values.shape:
+            if change.shape != (len(self.values),):
                 raise ValueError(f"The function for {self.name!r} must give a value for each row; got {change.shape}.")
         elif np.ndim(change):
             raise ValueError(
@@ -63,7 +62,7 @@ class Column(NamedTuple):
 
     def with_numbers(self, numbers: np.ndarray) -> Any:
         """Booleans and integers stay so if they can, since encoders may match levels by type."""
-        dtype = np.asarray(self.values[:1]).dtype
+        dtype = np.asarray(take_rows(self.values, np.array([0]))).dtype
         with np.errstate(invalid="ignore"):
             if dtype.kind in "iub" and ((narrow := numbers.astype(dtype)) == numbers).all():
                 return self.replaced(narrow)
@@ -77,7 +76,7 @@ class Column(NamedTuple):
         if strangers:
             raise ValueError(f"Column {self.name!r} has no level {listing(strangers)}. It holds {listing(known)}.")
         rows = np.array([known[level] for level in plain_list(wanted)])[codes]
-        return self.replaced(take_rows(self.values, np.broadcast_to(rows, self.values.shape).copy()))
+        return self.replaced(take_rows(self.values, np.broadcast_to(rows, len(self.values)).copy()))
 
     def replaced(self, values: Any) -> Any:
         """X with an array, or a series of its own library, in place of this column."""
@@ -102,7 +101,7 @@ def as_table(X: Any) -> Any:
     if is_frame(X) or isinstance(X, np.ndarray):
         return X
     if sparse.issparse(X):
-        return X.tocsr()
+        return canonical_sparse(X).tocsr()
     array = np.asarray(X)
     return array if array.dtype.kind in "fiub" else np.asarray(X, dtype=object)
 
@@ -121,10 +120,6 @@ def find_column(X: Any, key: Any) -> Any:
     return names[key]
 
 
-def _frame_numbers(values: Any) -> np.ndarray | None:
-    series = nw.from_native(values, series_only=True)
-    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
-        return np.asarray(series.cast(nw.Float64).to_numpy(), dtype=float)
-    if series.dtype == nw.Object and all(isinstance(value, Real) for value in values):
-        return np.asarray(values, dtype=float)
-    return None
+def _as_floats(values: Any) -> np.ndarray | None:
+    numbers = as_numbers(values)
+    return None if numbers is None else numbers.astype(float, copy=False)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn import pipeline
 
 from skcbs._estimators.linear import LinearClassifier, State
+from skcbs._estimators.unwrap import transformers_of, unwrap
+from skcbs._inputs.door import admit
 from skcbs._inputs.features import refuse_not_finite
-from skcbs._inputs.frames import drop_columns
 from skcbs._inputs.labels import label_position, plain_list
 from skcbs._likelihoods.problem import Solution
 from skcbs._models.index import Index
@@ -31,21 +31,19 @@ class Fitted:
 
     @classmethod
     def of(cls, model: Any, argument: str = "model") -> Self:
-        before, after, hidden = [], [], []
-        model = getattr(model, "best_estimator_", model)
-        while isinstance(model, pipeline.Pipeline):
-            if isinstance(model, Pipeline):
-                after, hidden = [step for _, step in model._transformers()], model._hidden_columns()
-            else:
-                before += [step for _, step in model.steps[:-1] if not isinstance(step, str | None)]
-            model = model.steps[-1][1]
-        if not isinstance(model, LinearClassifier):
+        *wrappers, estimator = unwrap(model)
+        if not isinstance(estimator, LinearClassifier):
             raise TypeError(
-                f"{argument} must be an skcbs estimator with coefficients, such as WESMLClassifier, or a pipeline that "
-                f"ends in one; got {type(model).__name__}, which has no standard errors."
+                f"{argument} must be an skcbs estimator with coefficients, such as WESMLClassifier, or a pipeline or a "
+                f"fitted search of one; got {type(estimator).__name__}, which has no standard errors."
             )
-        model._check_fitted()
-        return cls(model, before, after, hidden)
+        after, hidden = [], []
+        # Only our pipeline reads the design before its transformers, and only for its own last step.
+        if wrappers and isinstance(wrappers[-1], Pipeline):
+            reader = wrappers.pop()
+            after, hidden = transformers_of(reader), reader._hidden_columns()
+        before = [step for wrapper in wrappers for step in transformers_of(wrapper)]
+        return cls(estimator._as_fitted(), before, after, hidden)
 
     @property
     def state(self) -> State:
@@ -70,7 +68,7 @@ class Fitted:
 
     def features(self, X: Any) -> Any:
         """The estimator's input, from the design's."""
-        return _transformed(drop_columns(X, self.hidden), self.after)
+        return _transformed(admit(X, self.hidden), self.after)
 
     def index(self, X: Any) -> Index:
         """The index of raw rows."""

@@ -1,4 +1,4 @@
-"""Chi-squared tests: of several terms, and of the model's specification."""
+"""Tests of several terms, and of the model's specification."""
 
 import re
 from collections.abc import Mapping
@@ -21,11 +21,12 @@ from skcbs.inspection._study import Study
 
 @dataclass(frozen=True, repr=False)
 class TestResult(Shown):
-    """A chi-squared test.
+    """A test's result.
 
     Attributes
     ----------
     statistic : float
+        Chi-squared in large samples. Under clusters, a Wald test refers a multiple of it to F, and prints both.
     df : int
     p_value : float
     verdict : str
@@ -44,8 +45,7 @@ class TestResult(Shown):
     facts: Mapping[str, str]
 
     def _table(self) -> Table:
-        result = {"Chi-squared": f"{number(self.statistic)} on {self.df} df", "p-value": p_text(self.p_value)}
-        return Table(self.title, {**self.facts, **result}, [], [], [self.verdict])
+        return Table(self.title, {**self.facts, "p-value": p_text(self.p_value)}, [], [], [self.verdict])
 
 
 def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
@@ -94,18 +94,32 @@ def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
             "fixes a combination of them. Test fewer terms."
         )
     statistic = float(estimate @ invert(covariance) @ estimate)
-    size, spare = len(estimate), report.df - len(estimate) + 1
-    # Under clustering the statistic is Hotelling's, which matters when the clusters are few.
-    p_value = float(
-        special.chdtrc(size, statistic)
-        if np.isinf(spare)
-        else special.fdtrc(size, spare, statistic * spare / (size * report.df))
-    )
+    p_value, reference = _refer_wald(statistic, len(estimate), report.df)
     verdict = f"At the {100 * (1 - level):g}% level, " + (
         "these terms are not all zero." if p_value < 1 - level else "the data are consistent with all being zero."
     )
-    facts = {"Terms": listing(terms), "Standard errors": report.facts["Standard errors"]}
+    facts = {"Terms": listing(terms), "Standard errors": report.facts["Standard errors"], **reference}
     return TestResult(statistic, len(estimate), p_value, verdict, "Wald test", facts)
+
+
+def _refer_wald(statistic: float, n_terms: int, error_df: float) -> tuple[float, dict[str, str]]:
+    """The p-value, and the lines that say which distribution gave it.
+
+    A covariance with d degrees of freedom makes the statistic W of k terms Hotelling's, so that W (d − k + 1) / (k d)
+    is F on k and d − k + 1 degrees of freedom (Korn and Graubard 1990). That matters when the clusters are few.
+    """
+    if np.isinf(error_df):
+        return float(special.chdtrc(n_terms, statistic)), _chi_squared(statistic, n_terms)
+    denominator_df = error_df - n_terms + 1
+    if denominator_df < 1:
+        raise ValueError(f"{error_df + 1:.0f} clusters are too few to test {n_terms} terms at once. Test fewer terms.")
+    ratio = statistic * denominator_df / (n_terms * error_df)
+    lines = {"Wald statistic": number(statistic), "F": f"{number(ratio)} on {n_terms} and {denominator_df:.0f} df"}
+    return float(special.fdtrc(n_terms, denominator_df, ratio)), lines
+
+
+def _chi_squared(statistic: float, df: int) -> dict[str, str]:
+    return {"Chi-squared": f"{number(statistic)} on {df} df"}
 
 
 def _find_terms(fitted: Fitted, wanted: list[str]) -> np.ndarray:
@@ -178,7 +192,7 @@ def specification_test(
     else:
         verdict = f"The fits differ by no more than chance. Use {names[1]}, which is the more precise."
     facts = {"Fits": " against ".join(names), "Design": fits[0].state.report.facts["Design"]}
-    return TestResult(statistic, df, p_value, verdict, "Specification test", facts)
+    return TestResult(statistic, df, p_value, verdict, "Specification test", facts | _chi_squared(statistic, df))
 
 
 def _check_comparable(weighted: Study, efficient: Study) -> None:

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from skcbs._designs.rates import RandomSample
 from skcbs._estimators.sample import Sample
+from skcbs._inputs.door import check_aligned
 from skcbs._inputs.frames import is_lazy, n_rows, take_rows
 from skcbs._likelihoods.meat import meat
 from skcbs._likelihoods.problem import Fit, Problem
@@ -50,6 +51,7 @@ class Study:
         sampler = vars(estimator).get("sampler_")
         if sampler is not None:
             X, y = split_outcome(X, y)
+        check_aligned(X=X, y=y, sample_weight=sample_weight, cells=cells, cluster=cluster)
         given = fitted.design_input(X)
         design = vars(estimator)["design_"] if sampler is None else _Redraw(sampler)
         try:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skcbs._inputs.door import check_aligned
 from skcbs._inputs.messages import check_choice, check_number
 from skcbs.metrics._weights import event_position, scored_design, scored_rows
 
@@ -53,6 +54,7 @@ def calibration_curve(
     check_number("n_bins", n_bins, whole=True)
     check_choice("strategy", strategy, ("events", "quantile", "uniform"))
     design = scored_design(design)
+    check_aligned(y_true=y_true, y_prob=y_prob)
     rows = scored_rows(design, X, y_true, sample_weight, cells)
     weights = design._scoring_weights(rows)
     event = event_position(rows, weights, pos_label)

@@ -1,5 +1,7 @@
 """What a metric's name or function stands for: the prediction that it takes, and its direction."""
 
+import ast
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -25,6 +27,7 @@ _FUNCTIONS = {
     "d2_brier_score": "d2_brier_score",
     **{name: f"{name}_score" for name in ("roc_auc", "average_precision", "precision", "recall", "f1", "jaccard")},
 }
+_LOSS_ENDINGS = ("_loss", "_error", "_deviance")  # scikit-learn's convention for its own functions
 _WEIGHTED_ENDINGS = ("accuracy", "corrcoef", "_macro", "_micro", "_ovr", "_weighted")
 _SCORER = type(metrics.get_scorer("accuracy"))
 
@@ -41,6 +44,29 @@ class Metric:
         unset = _is_from_sklearn(self.function) and "pos_label" in signature(self.function).parameters
         unset = unset and "pos_label" not in getattr(self.function, "keywords", ()) and default_event is not None
         return metrics.make_scorer(self.function, **({"pos_label": default_event} if unset else {}) | self.arguments)
+
+    @property
+    def has_direction(self) -> bool:
+        return "greater_is_better" in self.arguments
+
+    @property
+    def pos_label(self) -> Any:
+        """The event, if the user named one."""
+        return self.arguments.get("pos_label", getattr(self.function, "keywords", {}).get("pos_label"))
+
+
+def named_event(metric: Any) -> Any:
+    """The ``pos_label`` that a `Metric` or a finished scorer was given; None if it was given none."""
+    if isinstance(metric, Metric):
+        return metric.pos_label
+    # A finished scorer shows its arguments only when printed, with no quotes around text.
+    printed = re.findall(r"pos_label=(.*?)(?=, \w+=|\)+(?:, |$))", repr(metric))
+    if not printed:
+        return None
+    try:
+        return ast.literal_eval(printed[-1])
+    except (ValueError, SyntaxError):
+        return printed[-1]
 
 
 def read_metric(metric: Any, arguments: dict[str, Any]) -> Any:
@@ -59,7 +85,10 @@ def read_metric(metric: Any, arguments: dict[str, Any]) -> Any:
         raise ValueError(f"metric must take sample_weight, or it cannot speak of the population; {metric!r} does not.")
     if _is_from_sklearn(metric):
         name = _unwrapped(metric).__name__
-        known = {"response_method": _RESPONSES.get(name, "predict"), "greater_is_better": not name.endswith("loss")}
+        known = {
+            "response_method": _RESPONSES.get(name, "predict"),
+            "greater_is_better": not name.endswith(_LOSS_ENDINGS),
+        }
         # Those that take no pos_label treat both classes alike.
         arguments = known | {key: value for key, value in arguments.items() if key != "pos_label" or key in takes}
     return Metric(metric, arguments)

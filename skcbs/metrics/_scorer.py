@@ -1,9 +1,10 @@
 """Scorers that work out their weights from the design."""
 
-from typing import Any, Self
+from dataclasses import replace
+from functools import partial
+from typing import Any, NoReturn, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import make_scorer
 
 from skcbs._designs.base import ClassMix, Design
@@ -11,15 +12,16 @@ from skcbs._designs.matched import MatchedSample
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
 from skcbs._estimators.base import DesignedClassifier
-from skcbs._estimators.inner import is_frozen, last_step
-from skcbs._estimators.scoring import stopping_searches
+from skcbs._estimators.unwrap import unwrap
 from skcbs._inputs.frames import follow_rows, take_rows
 from skcbs._inputs.messages import check_number
+from skcbs._inputs.searches import stopping_searches
 from skcbs._models.logit import Softmax
 from skcbs._sampling.base import split_outcome
 from skcbs._sampling.select import draw_rows
 from skcbs.exceptions import DesignError
-from skcbs.metrics._catalogue import Metric, read_metric
+from skcbs.metrics._catalogue import Metric, named_event, read_metric
+from skcbs.metrics._direction import Oracle, is_loss
 from skcbs.metrics._weights import event_position, scored_design, scored_rows
 
 _CONDITIONAL = ("conditional_log_loss", "neg_conditional_log_loss")
@@ -48,7 +50,7 @@ def population_scorer(
     **arguments
         As in ``make_scorer``: ``response_method``, ``greater_is_better``, and the metric's own, such as ``pos_label``.
         For scikit-learn's metrics the first two are known, and ``pos_label`` defaults to 1 or True where those are the
-        labels, and else to the rarest label.
+        labels, and else to the rarest label. Any other function is a loss if right predictions give its least value.
 
     Returns
     -------
@@ -83,15 +85,17 @@ class PopulationScorer:
             self._metric = read_metric(metric, arguments)
         elif arguments or max_ratio or not isinstance(design, MatchedSample):
             raise DesignError(f"{metric!r} takes a MatchedSample and no more; got {design!r}. Use 'log_loss'.")
-        event = {"pos_label": arguments["pos_label"]} if "pos_label" in arguments else {}
-        self._stand_in = make_scorer(self._score_labels, **event)
+        # Threshold tuning asks the stand-in which class the thresholds are for.
+        event = None if metric in _CONDITIONAL else named_event(self._metric)
+        self._stand_in = make_scorer(self._score_labels, **({} if event is None else {"pos_label": event}))
 
     @stopping_searches()
     def __call__(
         self, estimator: Any, X: Any, y: Any, sample_weight: Any = None, *, cells: Any = None, **params: Any
     ) -> float:
         X, y = split_outcome(X, y)
-        rows = scored_rows(self.design, X, y, sample_weight, cells, getattr(estimator, "classes_", None))
+        with stopping_searches(ValueError):  # nothing here depends on the candidate's predictions
+            rows = scored_rows(self.design, X, y, sample_weight, cells, getattr(estimator, "classes_", None))
         if self.metric in _CONDITIONAL:
             return _conditional_log_likelihood(self.design, rows, estimator.predict_proba(X))
         return self._weighted(estimator, X, rows, _class_mix(estimator, self.design), params)
@@ -119,33 +123,45 @@ class PopulationScorer:
                 "X. Turn metadata routing on, use scoring=population_scorer(metric, RandomSample()).set_score_request("
                 "sample_weight='weights'), and call fit(X, y, weights=population_weights(design, X, y))."
             )
-        if self.metric in _CONDITIONAL or (
-            isinstance(self._metric, Metric) and self._metric.arguments.get("response_method", "predict") != "predict"
-        ):
-            raise ValueError(f"No threshold changes {self!r}. Tune a metric of labels, such as 'f1' or a cost.")
+        if self.metric in _CONDITIONAL:
+            raise _no_threshold()
         rows = scored_rows(self.design, None, y_true, sample_weight, cells)
         params.pop("pos_label", None)  # The metric already has it.
         return self._weighted(_Echo(rows.classes), y_pred, rows, None, params)
 
     def _weighted(self, estimator: Any, X: Any, rows: Rows, fitted: ClassMix | None, params: dict[str, Any]) -> float:
-        weights, scorer = self.design._scoring_weights(rows, fitted), self._metric
-        if isinstance(scorer, Metric):
-            scorer = scorer.scorer(rows.classes[event_position(rows, weights)] if len(rows.classes) == 2 else None)
-        outcome = rows.outcome
+        weights, outcome = self.design._scoring_weights(rows, fitted), rows.outcome
+        event = event_position(rows, weights) if len(rows.classes) == 2 else None
         if self.max_ratio is not None and rows.frequency is None:  # Rows of counts are too unequal to draw from.
             kept, weights = _thinned(outcome, weights, self.max_ratio)
             X, outcome, params = take_rows(X, kept), outcome[kept], follow_rows(params, X, kept)
-        return float(scorer(estimator, X, rows.classes.take(outcome), sample_weight=weights, **params))
+
+        def score(model: Any, model_input: Any) -> float:
+            scorer = self._metric
+            if isinstance(scorer, Metric):
+                scorer = scorer.scorer(None if event is None else rows.classes[event])
+            return float(scorer(model, model_input, rows.classes.take(outcome), sample_weight=weights, **params))
+
+        if isinstance(self._metric, Metric) and not self._metric.has_direction:
+            loss = is_loss(partial(score, Oracle(rows.classes)), outcome, len(rows.classes))
+            self._metric = replace(self._metric, arguments=self._metric.arguments | {"greater_is_better": not loss})
+        return score(estimator, X)
 
 
-class _Echo(ClassifierMixin, BaseEstimator):
-    """A classifier whose input is its prediction."""
-
-    def __init__(self, classes: np.ndarray) -> None:
-        self.classes = self.classes_ = classes
+class _Echo(Oracle):
+    """A classifier whose input is its predicted labels."""
 
     def predict(self, X: Any) -> Any:
         return X
+
+    def predict_proba(self, X: Any) -> NoReturn:
+        raise _no_threshold()
+
+
+def _no_threshold() -> ValueError:
+    return ValueError(
+        "No threshold changes a metric of probabilities. Tune a metric of labels, such as 'f1' or a cost."
+    )
 
 
 def _thinned(outcome: np.ndarray, weights: np.ndarray, ratio: float) -> tuple[np.ndarray, np.ndarray]:
@@ -162,21 +178,18 @@ def _class_mix(estimator: Any, design: Design) -> ClassMix | None:
 
     A candidate with another design must not be scored by its own idea of the population.
     """
-    estimator = last_step(estimator)
-    if isinstance(estimator, DesignedClassifier):
-        return estimator._class_mix() if _rates(vars(estimator)["design_"]) == _rates(design) else None
-    inner = (
-        estimator.estimator
-        if is_frozen(estimator)
-        else getattr(estimator, "best_estimator_", getattr(estimator, "estimator_", None))
-    )
-    return _class_mix(inner, design) if hasattr(inner, "classes_") else None
+    model = unwrap(estimator)[-1]
+    same_rates = isinstance(model, DesignedClassifier) and _rates(vars(model)["design_"]) == _rates(design)
+    return model._class_mix() if same_rates else None
 
 
 def _rates(design: Design) -> Any:
     if not isinstance(design, SamplingRates):
         return None
-    return design.rates if isinstance(design.rates, str) else design._entries()
+    if isinstance(design.rates, str):
+        return design.rates
+    keys, values, _ = design._entries()
+    return dict(zip(keys, values, strict=True))
 
 
 def _conditional_log_likelihood(design: Design, rows: Rows, proba: np.ndarray) -> float:

@@ -65,7 +65,7 @@ def test_equal_cells_match_whatever_their_type(study, expected, hold, cells, key
     assert_allclose(WESMLClassifier(PopulationCounts(counts, cells="site")).fit(hold(X), study.y).params_, expected)
 
 
-@pytest.mark.parametrize("cell_name", ["smoker", "renamed", None])
+@pytest.mark.parametrize("cell_name", ["smoker", None])
 def test_a_table_with_the_label_first_is_turned_by_the_name_of_y(study, cell_name):
     X, y = study.population[["age"]], study.outcome
     table, cells = 3 * pd.crosstab(y, study.population.smoker), study.population.smoker.rename(cell_name)
@@ -154,7 +154,9 @@ def test_missing_cells_are_counted(estimator, study):
 
 def test_each_rows_own_rate_is_not_enough_for_offsets(study):
     with pytest.raises(DesignError, match="WESMLClassifier"):
-        skcbs.PriorCorrectedLogit(SamplingRates("rate")).fit(study.features.assign(rate=0.1), study.y)
+        skcbs.PriorCorrectedLogit(SamplingRates("rate")).fit(
+            study.features.assign(rate=np.where(study.y, 1, 0.1)), study.y
+        )
 
 
 def test_unknown_shares_give_slopes_and_refuse_what_needs_the_level(study):

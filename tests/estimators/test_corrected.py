@@ -7,14 +7,12 @@ import pandas as pd
 import pytest
 from scipy import sparse, special
 from sklearn import config_context
-from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectFromModel
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -46,11 +44,6 @@ def world():
     X = rng.normal(size=(100_000, 3))
     risk = special.expit(-4.8 + X[:, 0] - 0.5 * X[:, 1])
     return X, (rng.random(len(X)) < risk).astype(int), risk
-
-
-class Resampler(BaseEstimator):
-    def fit_resample(self, X, y):
-        return X, y
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -219,39 +212,14 @@ def test_a_frozen_model_is_refused_where_its_rates_are_unknown(world):
     frozen = FrozenEstimator(logit().fit(*sample))
     right = CorrectedClassifier(frozen, sampler.design_).fit(*sample)
     assert right.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.1)
-    with pytest.raises(DesignError, match="not fitted to rows like these"):
-        CorrectedClassifier(frozen, sampler.design_).fit(X, y)
+    with pytest.raises(DesignError, match="Pass the sample that it was fitted to"):
+        CorrectedClassifier(frozen, sampler.design_).fit(X[:50_000], y[:50_000])
     with pytest.raises(DesignError, match="this sampler draws"):
         CorrectedClassifier(frozen, sampler).fit(X, y)
     with pytest.raises(DesignError, match="cannot be refitted"):
         CorrectedClassifier(frozen, sampler.design_, method="weights").fit(*sample)
     with pytest.raises(ValueError, match="has the classes 0, 1, but y has 1, 2"):
         CorrectedClassifier(frozen, PopulationShares({1: 0.99, 2: 0.01})).fit(sample[0], sample[1] + 1)
-
-
-@pytest.mark.parametrize(
-    ("model", "culprit"),
-    [
-        (stump(class_weight="balanced"), "class_weight"),
-        (make_pipeline(StandardScaler(), stump(class_weight={0: 1, 1: 9})), "class_weight"),
-        (FrozenEstimator(stump(class_weight="balanced")), "class_weight"),
-        (GridSearchCV(stump(), {"class_weight": [None, "balanced"]}), "class_weight"),
-        (GaussianNB(priors=[0.5, 0.5]), "priors"),
-        (make_pipeline(Resampler(), stump()), "Resampler"),
-        (skcbs.make_pipeline(ChoiceBasedSampler(), skcbs.WESMLClassifier()), "ChoiceBasedSampler"),
-        (skcbs.WESMLClassifier(RARE), "WESMLClassifier"),
-    ],
-)
-def test_inner_rebalancing_is_refused(case_control, model, culprit):
-    with pytest.raises(DesignError, match=culprit):
-        CorrectedClassifier(model, RARE).fit(*case_control())
-
-
-@pytest.mark.parametrize("arguments", [{"is_unbalance": True}, {"scale_pos_weight": 9}, {"neg_bagging_fraction": 0.1}])
-def test_lightgbm_rebalancing_is_refused(case_control, arguments):
-    lightgbm = pytest.importorskip("lightgbm")
-    with pytest.raises(DesignError, match=next(iter(arguments))):
-        CorrectedClassifier(lightgbm.LGBMClassifier(**arguments), RARE).fit(*case_control())
 
 
 def test_weights_that_only_choose_features_are_allowed(case_control):

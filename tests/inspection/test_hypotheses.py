@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 from sklearn.preprocessing import StandardScaler
 
 import skcbs
@@ -86,3 +87,12 @@ def test_fits_that_differ_in_more_than_the_estimator_are_refused(study):
         inspection.specification_test(
             skcbs.WESMLClassifier(first).fit(X, y), skcbs.PriorCorrectedLogit(second).fit(X, y), X, y
         )
+
+
+def test_a_clustered_wald_test_prints_the_f_that_gave_its_p_value(case_control):
+    X, y = case_control()
+    model = skcbs.WESMLClassifier(skcbs.RandomSample()).fit(X, y, cluster=np.arange(len(y)) % 12)
+    result = inspection.wald_test(model, ["x1", "x2"])
+    ratio = result.statistic * 10 / (2 * 11)
+    assert result.p_value == pytest.approx(stats.f.sf(ratio, 2, 10))
+    assert f"{ratio:.3g} on 2 and 10 df" in repr(result) and "Chi-squared" not in repr(result)

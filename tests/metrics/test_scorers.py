@@ -132,7 +132,7 @@ def test_max_ratio_predicts_for_few_rows_and_scores_about_the_same(population, h
 
     scorer = population_scorer(loss, RandomSample(), max_ratio=10, response_method="predict_proba")
     assert scorer(model, X, y) == scorer(model, X, y)
-    assert scorer(model, X, y) == pytest.approx(metrics.log_loss(y, model.predict_proba(X)), rel=0.01)
+    assert scorer(model, X, y) == pytest.approx(-metrics.log_loss(y, model.predict_proba(X)), rel=0.01)
     assert lengths[0] == 11 * y.sum()
 
 
@@ -309,3 +309,83 @@ def test_true_risks_lie_on_the_diagonal_of_a_matched_sample(matched, strategy):
     observed, predicted = calibration_curve(y, np.c_[1 - risk, risk], design, X=X, n_bins=3, strategy=strategy)
     assert len(observed) == 3
     np.testing.assert_allclose(observed, predicted, rtol=0.2)
+
+
+def cost(y_true, y_pred, sample_weight=None):
+    return np.average(20 * y_true * (1 - y_pred) + y_pred * (1 - y_true), weights=sample_weight)
+
+
+def misses(y_true, y_pred, sample_weight=None):
+    return np.average(y_true * (1 - y_pred), weights=sample_weight)
+
+
+def flagged(y_true, y_pred, sample_weight=None):
+    return np.average(y_pred, weights=sample_weight)
+
+
+@pytest.mark.parametrize("response", ["predict", "predict_proba"])
+@pytest.mark.parametrize(
+    ("function", "arguments", "sign"),
+    [
+        (metrics.mean_squared_error, {}, -1),
+        (metrics.mean_absolute_error, {}, -1),
+        (metrics.r2_score, {}, 1),
+        (cost, {}, -1),
+        (misses, {}, -1),
+        (cost, {"greater_is_better": True}, 1),
+        (gain, {}, 1),
+        (flagged, {}, 1),
+    ],
+)
+def test_a_loss_is_negated_whatever_it_is_called(case_control, response, function, arguments, sign):
+    X, y = case_control()
+    model = LogisticRegression().fit(X, y)
+    expected = function(y, model.predict(X) if response == "predict" else model.predict_proba(X)[:, 1])
+    scorer = population_scorer(function, RandomSample(), response_method=response, **arguments)
+    assert scorer(model, X, y) == pytest.approx(sign * expected)
+
+
+@pytest.mark.parametrize("labels", [("control", "case"), (1, 0), ("well", "ill, or (maybe) worse")])
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda event: metrics.make_scorer(metrics.f1_score, pos_label=event),
+        lambda event: metrics.make_scorer(metrics.fbeta_score, pos_label=event, beta=1),
+        lambda event: partial(metrics.f1_score, pos_label=event),
+    ],
+    ids=["scorer", "scorer with more", "partial"],
+)
+def test_a_threshold_is_tuned_for_the_event_that_the_metric_was_given(held, labels, form):
+    X, y, design = held
+    named = PopulationCounts({labels[k]: design.counts[k] for k in (0, 1)})
+    found = [
+        TunedThresholdClassifierCV(
+            PriorCorrectedLogit(each), scoring=population_scorer(metric, each), thresholds=THRESHOLDS[::3], cv=2
+        ).fit(X, outcome)
+        for each, outcome, metric in [(design, y, "f1"), (named, np.array(labels)[y], form(labels[1]))]
+    ]
+    assert found[1].best_threshold_ == found[0].best_threshold_
+    assert found[1].best_score_ == pytest.approx(found[0].best_score_)
+
+
+@pytest.mark.parametrize("scoring", [None, "scorer"])
+@pytest.mark.parametrize("sampled", [False, True])
+@pytest.mark.parametrize("lack", ["training cases", "test rows", "test weight", "a training class"])
+def test_no_kind_of_empty_fold_lets_the_first_candidate_win(held, scoring, sampled, lack):
+    X, y = held[0], held[1].to_numpy()
+    design = ChoiceBasedSampler(1, random_state=0) if sampled else RandomSample()
+    rows, weights = np.arange(len(y)), np.ones(len(y))
+    train, test = rows[::2], rows[1::2]
+    if lack == "training cases":
+        train = train[y[train] == 0]
+    elif lack == "test rows":
+        test = test[:0]
+    elif lack == "test weight":
+        weights[test] = 0
+    else:
+        y = np.where(rows % 200 == 1, 2, y)
+    scoring = scoring and population_scorer("log_loss", RandomSample())
+    folds = [(train, test), (rows[rows % 3 > 0], rows[::3])]
+    search = GridSearchCV(PriorCorrectedLogit(design), {"alpha": [1e6, 0]}, scoring=scoring, cv=folds)
+    with pytest.raises(Warning, match="would let the first candidate win"):
+        search.fit(X, y, sample_weight=weights)

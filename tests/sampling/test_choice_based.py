@@ -262,7 +262,7 @@ def test_bad_arguments_are_refused_by_name(rule, message):
 
 
 def test_one_class_is_refused():
-    with pytest.raises(ValueError, match="1 class"):
+    with pytest.raises(ValueError, match="only one class"):
         ChoiceBasedSampler().fit(np.zeros((5, 1)), np.ones(5))
 
 

@@ -1,0 +1,96 @@
+"""Which part of a table's keys is which cell column, and which is the label.
+
+Parts that are named like a cell column or like y are put in its place. The others keep their order.
+"""
+
+from itertools import combinations
+from typing import Any
+
+from skcbs._designs.entries import Entries, is_a_name, spelled
+from skcbs._designs.rows import Rows
+from skcbs._inputs.labels import plain_list
+from skcbs._inputs.messages import listing, warn
+from skcbs.exceptions import DesignError, DesignWarning
+
+
+def keyed_like(rows: Rows, entries: Entries, argument: str) -> list[tuple]:
+    """The table's keys as ``(cell, ..., label)``. A key that is only a cell stands for all classes together."""
+    width, n_cell_columns = len(entries.names), len(rows.cell_keys[0])
+    if width not in (n_cell_columns, n_cell_columns + 1):
+        raise DesignError(
+            f"The keys of {argument} have {width} parts, such as {spelled(entries.keys[0])!r}, but there are "
+            f"{n_cell_columns} cell columns. A key is the cell's values and then the label. Name the cell columns "
+            "with cells=, or pass their values to fit."
+        )
+    order = _order_by_name(entries.names, rows.names[:width])
+    names, keys = [entries.names[part] for part in order], entries.keys
+    if order != sorted(order):
+        keys = [tuple(key[part] for part in order) for key in keys]
+    unmatched = [part for part, name in enumerate(names) if name is None or name != rows.names[part]]
+    if width == n_cell_columns and width - 1 in unmatched:
+        _refuse_labels_as_cells(keys, rows, argument)
+    _refuse_unknown_order(keys, names, unmatched, rows, argument)
+    for part in unmatched:
+        _doubt_other_name(names[part], part, rows, argument)
+    if width > n_cell_columns:
+        return keys
+    every_class = frozenset(plain_list(rows.classes))
+    return [(*key, every_class) for key in keys]
+
+
+def _order_by_name(names: list[Any], wanted: tuple) -> list[int]:
+    """For each wanted column, the part of a key that stands for it."""
+    free = list(range(len(names)))
+    matched: dict[int, int] = {}
+    for place, name in enumerate(wanted):
+        part = next((part for part in free if name is not None and names[part] == name), None)
+        if part is not None:
+            matched[place] = part
+            free.remove(part)
+    return [matched[place] if place in matched else free.pop(0) for place in range(len(wanted))]
+
+
+def _refuse_labels_as_cells(keys: list[tuple], rows: Rows, argument: str) -> None:
+    classes = plain_list(rows.classes)
+    if {key[-1] for key in keys} == set(classes):
+        raise DesignError(
+            f"There are cells, but the keys of {argument} ({listing(map(spelled, keys))}) look like labels. Key it by "
+            f"(cell, label). If sampling depended on the cell alone, key it by (cell, frozenset({classes})), or give "
+            "a pandas series whose index is named after the cell column, as value_counts does."
+        )
+
+
+def _refuse_unknown_order(keys: list[tuple], names: list[Any], unmatched: list[int], rows: Rows, argument: str) -> None:
+    """A table with names may have its parts in any order. Refuse two that no name places, and that would both fit."""
+    doubtful = [part for part in unmatched if is_a_name(names[part])]
+    for first, second in combinations(doubtful, 2):
+        first_fits_second = _values_of(rows, second) <= {key[first] for key in keys}
+        second_fits_first = _values_of(rows, first) <= {key[second] for key in keys}
+        if first_fits_second and second_fits_first:
+            raise DesignError(
+                f"{argument} has the levels {names[first]!r} and {names[second]!r}, but y and the cells do not carry "
+                "those names, and the levels would fit them in either order. Pass y and the cells as named series, or "
+                f"give {argument} as a dict whose keys are (cell, ..., label)."
+            )
+
+
+def _values_of(rows: Rows, part: int) -> set[Any]:
+    """What the rows hold in one part of a key."""
+    if part == len(rows.cell_keys[0]):
+        return set(plain_list(rows.classes))
+    return {cell[part] for cell in rows.cell_keys}
+
+
+def _doubt_other_name(name: Any, part: int, rows: Rows, argument: str) -> None:
+    own_name = rows.names[part]
+    if not (is_a_name(name) and is_a_name(own_name)):
+        return
+    if part == len(rows.cell_keys[0]):
+        column, way_out = "y", f"If the sample was drawn on {name!r}, keep that column in X and pass cells={name!r}."
+    else:
+        column, way_out = "the cell column", f"If they differ, make the table by {own_name!r}, or pass cells={name!r}."
+    warn(
+        f"{argument} is a table by {name!r}, but it is read as one by {column}, which is called {own_name!r}. "
+        f"{way_out} If they are the same, give them one name.",
+        DesignWarning,
+    )

@@ -1,0 +1,95 @@
+"""The columns of a choice attribute share one coefficient, so they must share one unit. A scaler gives each its own."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from skcbs._estimators.sample import Sample
+from skcbs._inputs.features import Features
+from skcbs._inputs.frames import column_names, is_frame
+from skcbs._inputs.numbers import as_numbers
+from skcbs._models.discrete_choice import ChoiceModel
+
+_ROUNDING = 1e-6  # a scaler may work in single precision
+
+
+def check_attribute_units(model: ChoiceModel, features: Features, sample: Sample) -> None:
+    """Refuse attributes whose columns were rescaled one by one, in our pipeline or before the estimator."""
+    for attribute, positions in model.attribute_columns().items():
+        if len(positions) < 2:
+            continue
+        names = [features.names[position] for position in positions]
+        columns = [features.matrix.column(position) for position in positions]
+        if _stretched_unequally(columns, _named(sample.X, names)):
+            cause = "the pipeline multiplies them by different factors"
+        # A scaler ahead of a sampler leaves its mark on all the rows, and not on those that were drawn.
+        elif _bear_a_scalers_mark(columns) or _bear_a_scalers_mark(_named(sample.undrawn_X, names)):
+            cause = "each has a spread of exactly 1"
+        else:
+            continue
+        raise ValueError(
+            f"The columns of the attribute {attribute!r} were each rescaled on their own ({cause}), so they no longer "
+            "share a unit and cannot share a coefficient. Leave attributes unscaled: the fit does not need it. If "
+            "they came in different units, convert them before the pipeline."
+        )
+
+
+def _named(X: Any, names: list[str]) -> list[np.ndarray]:
+    """The numeric columns of X that became these features; none unless it has them all."""
+    if not is_frame(X):
+        return []
+    keys = {str(key): key for key in column_names(X)}
+    # A ColumnTransformer puts the name of its step in front.
+    sources = [name if name in keys else name.partition("__")[2] for name in names]
+    columns = [as_numbers(X[keys[source]]) for source in sources if source in keys]
+    numeric = [column for column in columns if column is not None]
+    return numeric if len(numeric) == len(names) else []
+
+
+def _stretched_unequally(columns: list[np.ndarray], raw_columns: list[np.ndarray]) -> bool:
+    """Whether each column is a linear function of its raw one, and their slopes differ."""
+    slopes = [_linear_slope(raw, column) for raw, column in zip(raw_columns, columns, strict=False)]
+    known = [slope for slope in slopes if slope is not None]
+    return len(known) > 1 and not np.allclose(known, known[0], rtol=100 * _ROUNDING, atol=0)
+
+
+def _linear_slope(raw: np.ndarray, column: np.ndarray) -> float | None:
+    """The slope of the column on the raw one, if that explains it wholly."""
+    present = np.isfinite(raw) & np.isfinite(column)
+    if not present.any():
+        return None
+    raw, column = (values[present] - values[present].mean() for values in (raw, column))
+    if not (raw.any() and column.any()):
+        return None
+    slope = np.dot(raw, column) / np.dot(raw, raw)
+    return float(slope) if np.abs(column - slope * raw).max() <= 100 * _ROUNDING * np.abs(column).max() else None
+
+
+def _bear_a_scalers_mark(columns: list[np.ndarray]) -> bool:
+    """Whether one of the measures of spread that scalers divide by is 1 in every column."""
+    return bool(columns) and any(all(_is_one(spread, column) for column in columns) for spread in _SPREADS)
+
+
+def _is_one(spread: Callable[[np.ndarray], float], column: np.ndarray) -> bool:
+    values = column[np.isfinite(column)].astype(float, copy=False)
+    if not len(values) or abs(spread(values) - 1) > _ROUNDING:
+        return False
+    # Counts, and shares or prices with two decimals, have such spreads of their own accord.
+    hundredths = 100 * values
+    return bool(np.abs(hundredths - np.rint(hundredths)).max() > 100 * _ROUNDING)
+
+
+def _largest_if_alone(values: np.ndarray) -> float:
+    """The largest magnitude. Many rows at one largest value show a share or a cap, and not a scaler."""
+    magnitudes = np.abs(values)
+    n_largest = np.count_nonzero(magnitudes > magnitudes.max() * (1 - _ROUNDING))
+    return float(magnitudes.max()) if n_largest <= max(2, len(values) // 100) else np.nan
+
+
+_SPREADS: tuple[Callable[[np.ndarray], float], ...] = (
+    np.std,  # StandardScaler and PowerTransformer
+    lambda values: np.std(values, ddof=1) if len(values) > 1 else np.nan,  # the same by hand, in pandas or R
+    _largest_if_alone,  # MinMaxScaler, MaxAbsScaler and QuantileTransformer
+    lambda values: np.subtract(*np.quantile(values, [0.75, 0.25])),  # RobustScaler
+)

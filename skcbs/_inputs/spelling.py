@@ -1,0 +1,69 @@
+"""Text values that are probably one value, typed in several ways."""
+
+import unicodedata
+from collections.abc import Callable
+
+import numpy as np
+
+from skcbs._inputs.messages import listing, warn
+from skcbs.exceptions import DesignWarning
+
+_MISSING_AS_TEXT = ("", "nan", "<NA>")  # an empty field of a file, and what astype(str) makes of a missing value
+
+
+def check_labels(labels: np.ndarray) -> None:
+    """Refuse mistyped labels. Each would be a class of its own, and the rarest class is taken for the cases."""
+    if not _is_text(labels):
+        return
+    blank = [label for label in labels.tolist() if _respaced(label) in _MISSING_AS_TEXT]
+    if blank:
+        raise ValueError(
+            f"y has the label {listing(blank)}, which is how a missing value reads as text. Drop those rows, or give "
+            "them a name."
+        )
+    twins = _twins(labels, _folded)
+    if twins:
+        raise ValueError(
+            f"y has labels that differ only by case or spaces: {listing(twins)}. Spell them alike, as "
+            "y.str.strip().str.lower() does. If they are different classes, give them different names."
+        )
+
+
+def check_names(levels: np.ndarray, what: str) -> None:
+    """Notice cells or clusters that a slip of typing has split in two."""
+    if not _is_text(levels) or not _twins(levels, _folded):
+        return
+    twins = _twins(levels, _respaced)
+    if twins:
+        raise ValueError(
+            f"{what} has values that differ only by spaces: {listing(twins)}. Spell them alike, as .str.strip() does."
+        )
+    # Genotypes and generated ids do differ by case alone.
+    warn(
+        f"{what} has values that differ only by case, such as {listing(_twins(levels, _folded))}, and they are taken "
+        "to be different. If they are the same, spell them alike, as .str.lower() does.",
+        DesignWarning,
+    )
+
+
+def _is_text(levels: np.ndarray) -> bool:
+    return len(levels) > 0 and isinstance(levels[0], str)
+
+
+def _respaced(text: str) -> str:
+    """Single spaces between words and none around them, with each accented letter in one of its encodings."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def _folded(text: str) -> str:
+    return _respaced(text).casefold()
+
+
+def _twins(levels: np.ndarray, tidy: Callable[[str], str]) -> list[str]:
+    """The first two levels that `tidy` makes equal, if any."""
+    seen: dict[str, str] = {}
+    for level in levels.tolist():
+        twin = seen.setdefault(tidy(level), level)
+        if twin != level:
+            return [twin, level]
+    return []
