@@ -155,8 +155,8 @@ def answers(estimator, data):
 def contents(data):
     """Everything that a write could change, the order of a sparse matrix's entries included."""
     parts = [data.X, data.y, *data.by_row.values()]
-    if isinstance(data.X, pl.DataFrame):
-        parts[0] = data.X.rows()
+    if isinstance(data.X, pl.DataFrame | pa.Table):
+        parts[0] = pl.DataFrame(data.X).rows()
     elif sparse.issparse(data.X):
         parts[0] = data.X.toarray()
         parts += [data.X.data, data.X.indices, data.X.indptr] if data.X.format in ("csr", "csc") else []
