@@ -1,10 +1,16 @@
-"""Threads of our own in place of BLAS's, as many as BLAS was allowed."""
+"""Threads of our own in place of BLAS's, as many as BLAS was allowed.
+
+BLAS is held to one thread during a fit, since its sums round differently with each number of threads.
+threadpoolctl 3.8 sets the limit of MKL, and of OpenBLAS built on OpenMP, for the calling thread alone. Each thread
+lowers and restores those itself. Other limits are one for the whole process: the first thread in lowers them, and the
+last one out restores them.
+"""
 
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import cache
 from typing import Any
@@ -13,33 +19,47 @@ from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 
-class _BlasHold:
-    """Holds BLAS to one thread. The limit is global to the process, so the last holder to leave restores it."""
+class _Limit:
+    """One library's limit on its threads, and the value that it had before it was lowered."""
 
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.limits: list[int] = []
+    def __init__(self, read: Callable[[], int], write: Callable[[int], Any]) -> None:
+        self.read, self.write = read, write
+        self.allowed = 1
 
-    @contextmanager
-    def __call__(self) -> Iterator[int]:
-        with self.lock:
-            if not self.holders:
-                self.limits = [library.num_threads for library in _blas_libraries()]
-                for library in _blas_libraries():
-                    library.set_num_threads(1)
-            self.holders += 1
-        try:
-            yield min(self.limits) if self.limits else cpu_count()
-        finally:
-            with self.lock:
-                self.holders -= 1
-                if not self.holders:
-                    for library, limit in zip(_blas_libraries(), self.limits, strict=True):
-                        library.set_num_threads(limit)
+    def lower(self) -> None:
+        current = self.read()
+        if current > 1:
+            self.allowed = current
+            self.write(1)
+
+    def restore(self) -> None:
+        # A limit that someone else has set in the meantime stays.
+        if self.allowed > 1 and self.read() == 1:
+            self.write(self.allowed)
+        self.allowed = 1
 
 
-hold_blas = _BlasHold()
+_lock = threading.RLock()
+# The limits that each thread inside `hold_blas` has lowered, by the thread's identifier.
+_holders: dict[int, list[_Limit]] = {}
+
+
+@contextmanager
+def hold_blas() -> Iterator[int]:
+    """Hold BLAS to one thread, and give the number of threads that it was allowed. Holds may nest and overlap."""
+    thread = threading.get_ident()
+    if thread in _holders:
+        yield _allowed_threads(_holders[thread])
+        return
+    try:
+        with _lock:
+            limits = _holders[thread] = [*_process_limits(), *_thread_limits()]
+            for limit in limits:
+                limit.lower()
+        yield _allowed_threads(limits)
+    finally:
+        with _lock:
+            _release(thread)
 
 
 def map_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
@@ -48,27 +68,91 @@ def map_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[An
     queue = iter(list(enumerate(items)))
 
     def work() -> None:
-        for position, item in queue:
-            results[position] = function(item)
+        with hold_blas():  # a helper has per-thread limits of its own
+            for position, item in queue:
+                results[position] = function(item)
 
+    helpers = []
     with hold_blas() as n_threads:
-        # The copied context carries numpy's error state.
-        helpers = [_pool(os.getpid()).submit(copy_context().run, work) for _ in range(min(n_threads, len(items)) - 1)]
         try:
+            # Pools refuse work once the main thread has ended. This thread then does all of it.
+            with suppress(RuntimeError):
+                for _ in range(min(n_threads, len(items)) - 1):
+                    # The copied context carries numpy's error state.
+                    helpers.append(_pool().submit(copy_context().run, work))
             work()
         finally:
-            for helper in helpers:
-                if not helper.cancel():
-                    helper.result()
+            started = [helper for helper in helpers if not helper.cancel()]
+            wait(started)
+    for helper in started:
+        helper.result()  # raises the helper's error
     return results
 
 
 @cache
-def _blas_libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_name_prefix="skcbs")
+
+
+def _release(thread: int) -> None:
+    """Restore the calling thread's limits, but for those that another thread still holds."""
+    for limit in _holders.pop(thread, []):
+        if not any(limit in held for held in _holders.values()):
+            limit.restore()
+
+
+def _allowed_threads(limits: list[_Limit]) -> int:
+    if not limits:  # a BLAS that threadpoolctl does not know, such as Apple's
+        return cpu_count()
+    return min(limit.allowed for limit in limits)
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool a process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(thread_name_prefix="skcbs")
+def _libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _is_per_thread(library: Any) -> bool:
+    if library.internal_api == "openblas":
+        return library.threading_layer == "openmp"
+    return library.internal_api == "mkl"
+
+
+def _thread_limits() -> list[_Limit]:
+    libraries = filter(_is_per_thread, _libraries())
+    return [_Limit(library.get_num_threads, library.set_num_threads) for library in libraries]
+
+
+@cache
+def _process_limits() -> list[_Limit]:
+    libraries = [library for library in _libraries() if not _is_per_thread(library)]
+    return [_Limit(library.get_num_threads, _process_setter(library)) for library in libraries]
+
+
+def _process_setter(library: Any) -> Callable[[int], Any]:
+    """A function that sets a library's limit from any thread.
+
+    threadpoolctl makes the first thread that sets OpenBLAS's limit its owner, and ignores every other. A fit could
+    then fail to lower the limit or to restore it, and would lock the user's own threads out. OpenBLAS's own function
+    always acts, and leaves the ownership where it was.
+    """
+    if library.internal_api != "openblas":
+        return library.set_num_threads
+    getter = next(symbol for symbol in library.check_symbols if hasattr(library.dynlib, symbol))
+    return getattr(library.dynlib, getter.replace("_get_", "_set_"))
+
+
+def _reset_in_child() -> None:
+    """Other threads do not survive a fork, so the child needs a new pool, and no fit will restore its limits."""
+    _pool.cache_clear()
+    if _holders:
+        limits = _holders.get(threading.get_ident(), _process_limits())
+        _holders.clear()
+        for limit in limits:
+            limit.restore()
+    _lock.release()
+
+
+if hasattr(os, "register_at_fork"):  # Windows cannot fork
+    # The forking thread takes the lock, so that the child inherits neither a held lock nor a half-made change.
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_reset_in_child)

@@ -1,7 +1,12 @@
+import multiprocessing
+import subprocess
+import sys
 import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -12,8 +17,12 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from skcbs import PopulationShares, WESMLClassifier
-from skcbs._numerics.threads import map_threads
+from skcbs import CosslettLogit, PopulationShares, WESMLClassifier
+from skcbs._numerics import threads
+from skcbs._numerics.caching import cached_property
+from skcbs._numerics.threads import hold_blas, map_threads
+
+PATIENCE = 60  # seconds after which a thread or a child is taken to be deadlocked
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +78,177 @@ def test_an_error_in_a_helper_thread_reaches_the_caller_and_restores_blas():
         with pytest.raises(ZeroDivisionError):
             map_threads(lambda item: 1 / item, [1, 0, 1, 0])
         assert threadpool_info() == before
+
+
+def blas_limits():
+    """The limits of the libraries that a fit holds."""
+    return {library.num_threads for library in threads._libraries()}
+
+
+@contextmanager
+def on_another_thread(context):
+    """Enter and leave a context on a thread of its own."""
+    with ThreadPoolExecutor(1) as thread:
+        stack = ExitStack()
+        entered = thread.submit(lambda: stack.enter_context(context())).result(PATIENCE)
+        try:
+            yield entered
+        finally:
+            thread.submit(stack.close).result(PATIENCE)
+
+
+@pytest.fixture
+def two_threads():
+    """BLAS has two threads, and no thread owns its limit."""
+    limiter = threadpool_limits(2)
+    with threadpool_limits(None):  # leaving a block gives up the ownership
+        pass
+    yield
+    with limiter:
+        pass
+
+
+@pytest.mark.parametrize("owner", [None, 2])
+@pytest.mark.parametrize("first", [hold_blas, lambda: on_another_thread(hold_blas)])
+def test_blas_is_held_until_the_last_of_overlapping_fits_ends(two_threads, first, owner):
+    with threadpool_limits(owner), ExitStack() as earlier:
+        earlier.enter_context(first())
+        with on_another_thread(hold_blas) as n_threads:
+            earlier.close()
+            assert (n_threads, blas_limits()) == (2, {1})
+        assert blas_limits() == {2}
+
+
+def test_a_fit_on_a_worker_thread_is_the_same_under_the_main_threads_limit():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((20_000, 100)), rng.integers(2, size=20_000)  # wide enough for BLAS to use its threads
+    with threadpool_limits(1):
+        expected = CosslettLogit(PopulationShares(0.01)).fit(X, y)
+    with threadpool_limits(2), ThreadPoolExecutor(1) as thread:
+        fit = thread.submit(CosslettLogit(PopulationShares(0.01)).fit, X, y).result()
+    assert_array_equal(fit.covariance_, expected.covariance_)
+
+
+def test_other_threads_can_set_limits_after_a_fit(two_threads, large):
+    WESMLClassifier(PopulationShares(0.01)).fit(*large)
+    with on_another_thread(lambda: threadpool_limits(1)):
+        assert blas_limits() == {1}
+
+
+@pytest.mark.parametrize("users_limit", [1, 3])
+def test_a_users_limit_that_ends_during_a_fit_is_not_brought_back(two_threads, users_limit):
+    with ExitStack() as user:
+        user.enter_context(threadpool_limits(users_limit))
+        with on_another_thread(hold_blas) as n_threads:
+            user.close()
+    assert (n_threads, blas_limits()) == (users_limit, {2})
+
+
+class PerThreadBlas(threading.local):
+    """Stands in for threadpoolctl's controller of MKL."""
+
+    internal_api = "mkl"
+    num_threads = 2
+
+    def get_num_threads(self):
+        return self.num_threads
+
+    def set_num_threads(self, num_threads):
+        self.num_threads = num_threads
+
+
+def test_per_thread_limits_are_held_in_helpers_and_restored_by_each_thread(monkeypatch):
+    library, meeting = PerThreadBlas(), threading.Barrier(2, timeout=PATIENCE)
+    monkeypatch.setattr(threads, "_libraries", lambda: [library])
+    monkeypatch.setattr(threads, "_process_limits", cache(threads._process_limits.__wrapped__))
+
+    def limit_while_both_work(_):
+        meeting.wait()
+        return library.num_threads
+
+    with on_another_thread(hold_blas):
+        assert map_threads(limit_while_both_work, range(2)) == [1, 1]
+        assert library.num_threads == 2
+
+
+def in_forked_child(function):
+    """What a function returns in a fork of this process."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=lambda: sender.send(function()))
+    child.start()
+    sender.close()
+    try:
+        assert receiver.poll(PATIENCE), "the child is deadlocked"
+        return receiver.recv()
+    finally:
+        child.kill()
+        child.join()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can safely fork a process with threads")
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.usefixtures("two_threads")
+class TestFork:
+    @pytest.mark.parametrize("hold", [hold_blas, lambda: on_another_thread(hold_blas)])
+    def test_the_child_gets_its_limit_back_and_helpers_of_its_own(self, hold):
+        meeting = threading.Barrier(2, timeout=PATIENCE)
+
+        def meet():
+            return blas_limits(), sorted(map_threads(lambda _: meeting.wait(), range(2))), blas_limits()
+
+        meet()  # the parent's pool now has an idle thread
+        with hold():
+            assert in_forked_child(meet) == ({2}, [0, 1], {2})
+            assert blas_limits() == {1}
+        assert blas_limits() == {2}
+
+    def test_a_fork_waits_for_a_limit_that_is_being_changed(self, monkeypatch):
+        changing, lower = threading.Event(), threads._Limit.lower
+
+        def slowly(limit):
+            lower(limit)
+            changing.set()
+            time.sleep(0.1)
+
+        monkeypatch.setattr(threads._Limit, "lower", slowly)
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(map_threads, abs, [-1])
+            changing.wait(PATIENCE)
+            assert in_forked_child(lambda: (map_threads(abs, [-1]), blas_limits())) == ([1], {2})
+
+    def test_the_child_does_not_wait_for_a_property_that_another_thread_computes(self):
+        computing, forked = threading.Event(), threading.Event()
+
+        class Pending:
+            def __init__(self, event):
+                self.event = event
+
+            @cached_property
+            def value(self):
+                computing.set()
+                return self.event.wait(PATIENCE)
+
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(lambda: Pending(forked).value)
+            computing.wait(PATIENCE)
+            assert in_forked_child(lambda: Pending(computing).value)
+            forked.set()
+
+
+def test_a_thread_that_outlives_the_main_one_still_gets_its_results():
+    script = """
+import threading, numpy, threadpoolctl
+from skcbs._numerics.threads import map_threads
+
+def late():
+    threading.main_thread().join()
+    print(map_threads(abs, [-1, -2]))
+
+threadpoolctl.threadpool_limits(2)
+threading.Thread(target=late).start()
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[1, 2]\n"
 
 
 def peak_of_fit(X, y):
