@@ -1,6 +1,7 @@
 """Draws that depend only on the ids and the seed: each stratum gives the rows with the smallest hashed ids."""
 
-from typing import Any
+from decimal import Decimal
+from typing import Any, Literal
 
 import narwhals as nw
 import numpy as np
@@ -12,6 +13,7 @@ from skcbs._sampling.select import overdraws, ranges, tally
 # Two residues multiply without overflow in 64 bits, which DuckDB and Spark would refuse.
 KEY_RANGE = 2**31 - 1
 _SECOND_PRIME = 2**31 - 19
+_NANOSECONDS = {"ns": 1, "us": 1000}
 
 
 def draw_seeds(rng: np.random.Generator) -> list[int]:
@@ -19,11 +21,12 @@ def draw_seeds(rng: np.random.Generator) -> list[int]:
     return rng.integers(1, KEY_RANGE, size=6).tolist()
 
 
-def with_keys(frame: Any, source: str, key: str, seeds: list[int], *, narrow: bool) -> Any:
+def with_keys(frame: Any, source: str, key: str, seeds: list[int], *, narrow: bool, scale: int = 1) -> Any:
     """Add keys in [0, KEY_RANGE) for a column of integers. Every engine computes the same ones.
 
     A random polynomial of degree 4 makes any five keys independent; a linear one would draw evenly spaced ids.
     `narrow` says that `is_narrow` holds of the ids. It saves time, and changes no key.
+    Ids that are not narrow count as `scale` times their value, a product that need not fit in 64 bits.
     """
     ids = nw.col(source)
     if narrow:
@@ -33,11 +36,33 @@ def with_keys(frame: Any, source: str, key: str, seeds: list[int], *, narrow: bo
             ids = ids.cast(nw.Int64)
         # Two residues tell wide ids apart with no division, which Spark does in floating point.
         first, second = _residue(ids, KEY_RANGE), _residue(ids, _SECOND_PRIME)
+        if scale != 1:
+            first, second = first * scale % KEY_RANGE, second * scale % _SECOND_PRIME
         frame = frame.with_columns(((first * (KEY_RANGE + 1 - seeds[5]) + second * seeds[5]) % KEY_RANGE).alias(key))
     value = nw.col(key) * seeds[0] + seeds[1]
     for seed in seeds[2:5]:
         value = value % KEY_RANGE * nw.col(key) + seed
     return frame.with_columns((value % KEY_RANGE).alias(key))
+
+
+def with_time_keys(frame: Any, source: str, key: str, seeds: list[int], dtype: Any) -> Any:
+    """Add keys for timestamps of this dtype, from their `ticks`. An instant has one key, in any unit and time zone."""
+    return with_keys(frame, source, key, seeds, narrow=False, scale=_NANOSECONDS[tick_unit(dtype)])
+
+
+def ticks(times: nw.Series) -> np.ndarray:
+    """The time since 1970 in UTC of timestamps that are in memory, in their `tick_unit`."""
+    return times.to_numpy().astype(f"datetime64[{tick_unit(times.dtype)}]").view(np.int64)
+
+
+def tick_unit(dtype: Any) -> Literal["ns", "us"]:
+    """A unit in which timestamps of this dtype are whole numbers that fit in 64 bits."""
+    return "ns" if dtype.time_unit == "ns" else "us"
+
+
+def shortened(number: int | Decimal) -> int:
+    """An id that fits in 64 bits and has the same two residues, and so the same key."""
+    return int(number) % (KEY_RANGE * _SECOND_PRIME)
 
 
 def is_narrow(lowest: Any, highest: Any) -> bool:
@@ -59,9 +84,16 @@ def smallest_keys(stratum: np.ndarray, keys: np.ndarray, sizes: np.ndarray) -> n
     return np.sort(order[ranges(np.cumsum(found) - found, sizes)])
 
 
+def is_missing(column: nw.Series) -> nw.Series:
+    """Which values are null or NaN."""
+    if column.dtype.is_float():
+        return column.is_null() | column.is_nan().fill_null(True)
+    return column.is_null()
+
+
 def check_ids(ids: nw.Series, name: Any) -> None:
     """Refuse ids that are missing or repeated."""
-    missing = ids.null_count() + (int(ids.is_nan().sum()) if ids.dtype.is_float() else 0)
+    missing = int(is_missing(ids).sum())
     if missing:
         raise missing_ids(name, missing)
     if ids.n_unique() < len(ids):
@@ -82,13 +114,18 @@ def repeated_ids(name: Any, examples: list[Any]) -> ValueError:
 
 
 def id_numbers(column: Any, name: Any) -> nw.Series:
-    """Checked ids that are in memory, as integers. Ids of other types are replaced by their ranks."""
+    """Checked ids that are in memory, as integers or timestamps. Ids of other types are replaced by their ranks."""
     ids = nw.from_native(column, series_only=True).alias("id")
     check_ids(ids, name)
-    if is_pandas_series(column) and ids.dtype != nw.String:
+    if is_pandas_series(column) and ids.dtype not in (nw.String, nw.Datetime):
         # Integers may be held as objects or categories, or by Arrow, for which pandas has no remainder.
-        ids = nw.from_native(type(column)(column.to_numpy(), name="id").infer_objects(), series_only=True)
-    if is_whole(ids.dtype):
+        values = type(column)(column.to_numpy(), name="id").infer_objects()
+        if values.dtype == object and all(map(_is_whole_object, values)):
+            values = values.map(shortened)
+        ids = nw.from_native(values, series_only=True)
+    elif is_whole(ids.dtype) and ids.dtype == nw.Decimal and ids.implementation.is_polars():
+        ids = ids.cast(nw.Int128)  # Polars 1 has no remainder for decimals
+    if is_whole(ids.dtype) or ids.dtype == nw.Datetime:
         return ids
     return (ids.cast(nw.String) if ids.dtype in (nw.Categorical, nw.Enum) else ids).rank("dense").cast(nw.Int64)
 
@@ -102,7 +139,12 @@ def draw_by_id(
     ids: nw.Series, stratum: np.ndarray, population: np.ndarray, sizes: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The sorted positions of the rows that any engine would choose by these `id_numbers`."""
-    keyed = with_keys(ids.to_frame(), "id", "key", draw_seeds(rng), narrow=is_narrow(ids.min(), ids.max()))
+    seeds = draw_seeds(rng)
+    if ids.dtype == nw.Datetime:
+        counted = nw.new_series("id", ticks(ids), backend=ids.implementation)
+        keyed = with_time_keys(counted.to_frame(), "id", "key", seeds, ids.dtype)
+    else:
+        keyed = with_keys(ids.to_frame(), "id", "key", seeds, narrow=is_narrow(ids.min(), ids.max()))
     keys = keyed["key"].to_numpy()
     for limits in overdraws(population, sizes, KEY_RANGE):
         rows = np.flatnonzero(keys < limits.take(stratum))
@@ -111,6 +153,11 @@ def draw_by_id(
         if chosen is not None:
             break
     return np.sort(rows[chosen])
+
+
+def _is_whole_object(value: Any) -> bool:
+    """Whether pandas holds this as an object in place of a 128-bit integer, or of a decimal without a fraction."""
+    return isinstance(value, int) or (isinstance(value, Decimal) and value.as_tuple().exponent == 0)
 
 
 def _residue(ids: nw.Expr, prime: int) -> nw.Expr:
