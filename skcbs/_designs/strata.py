@@ -1,13 +1,13 @@
 """The one value that every design resolves to."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from skcbs._designs.rows import Rows
 from skcbs._inputs.labels import count_codes
+from skcbs._numerics.caching import cached_property
 from skcbs.exceptions import DesignError, IdentificationError
 
 _CONTROLS_A_FEATURE = 20

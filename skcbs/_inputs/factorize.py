@@ -67,7 +67,7 @@ def _factorize_series(series: nw.Series) -> tuple[np.ndarray, np.ndarray, int]:
         instants, codes, _ = _factorize_array(series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy())
         times = instants.astype("datetime64[us]").tolist()
         return _objects([time.replace(tzinfo=datetime.UTC) for time in times]), codes, 0
-    if dtype.is_decimal() or dtype in (nw.Int128, nw.UInt128):
+    if dtype.is_decimal() or dtype in (nw.Int128, nw.UInt128, nw.Binary):
         return _factorize_array(_objects(series.to_list()))
     if dtype.is_numeric() or dtype in (nw.Boolean, nw.Datetime, nw.Duration):
         return _factorize_array(series.to_numpy())

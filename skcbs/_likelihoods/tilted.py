@@ -1,7 +1,6 @@
 """The likelihood of a row's class given that it was sampled: P(y | x) tilted by one multiplier a class."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._models.link import Link, LogitFamily, Terms, own_values
 from skcbs._numerics.blocks import sum_blocks
+from skcbs._numerics.caching import cached_property
 
 _NEVER = 1e-150  # stands for a rate of 0, so that a row that could not have had another class drops out smoothly
 

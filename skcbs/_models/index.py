@@ -1,13 +1,13 @@
 """The linear index: a map Z from parameters to K numbers a row, and the products with Z that a fit needs."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from skcbs._numerics import matrix as blas
+from skcbs._numerics.caching import cached_property
 from skcbs._numerics.matrix import Block, Matrix
 
 

@@ -41,7 +41,7 @@ class ChoiceBasedSampler(Sampler):
         The label of the cases. By default, the rarest.
     id_column : str, optional
         A column of unique ids. A seed then gives the same rows whatever their order or partitioning, and for integer
-        ids on every engine. The column is never a feature.
+        and timestamp ids on every engine. The column is never a feature.
     random_state : int, RandomState or Generator, optional
 
     Attributes

@@ -6,12 +6,12 @@ pairs are numbered cell after cell. So a run of cells is a run of pairs, and eve
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from skcbs._designs.matched import matched_sizes
+from skcbs._numerics.caching import cached_property
 from skcbs._sampling.select import draw_ranks, ranges, skip
 
 _BLOCK_CELLS = 1 << 22

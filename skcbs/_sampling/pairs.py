@@ -1,7 +1,7 @@
 """A matched sample from a population of pairs that is never built."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import narwhals as nw
@@ -13,6 +13,7 @@ from skcbs._designs.totals import PopulationCounts
 from skcbs._inputs.frames import as_names, column_names, is_frame, split_columns, take_rows
 from skcbs._inputs.labels import encode, encode_cells
 from skcbs._inputs.messages import check_number, listing
+from skcbs._numerics.caching import cached_property
 from skcbs._sampling.base import generator
 from skcbs._sampling.designs import PooledSample
 from skcbs._sampling.keys import check_ids

@@ -1,7 +1,6 @@
 """A pilot fit as a picture of the population, and the covariance that other sample sizes would give."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from skcbs._likelihoods.meat import divide, weighted_outer
 from skcbs._likelihoods.problem import Problem
 from skcbs._models.index import Index
 from skcbs._models.link import Terms
+from skcbs._numerics.caching import cached_property
 from skcbs._numerics.linalg import invert
 from skcbs.exceptions import DesignError
 from skcbs.inspection._fitted import Fitted
