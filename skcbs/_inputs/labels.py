@@ -87,10 +87,17 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, Decimal):
-        return int(value) if value == value.to_integral_value() else float(value)
+        return _plain_decimal(value)
     if type(value) is datetime.date:
         return datetime.datetime.combine(value, datetime.time())
     return in_utc(value)
+
+
+def _plain_decimal(value: Decimal) -> Any:
+    """The integer or the float that is typed alike, if there is one."""
+    if value == value.to_integral_value():
+        return int(value)
+    return float(value) if Decimal(repr(float(value))) == value else value
 
 
 def plain_list(values: np.ndarray) -> list[Any]:
