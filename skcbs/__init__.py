@@ -12,7 +12,7 @@ from skcbs._estimators.cosslett import CosslettLogit
 from skcbs._estimators.parametric import ParametricLogit
 from skcbs._estimators.prior import PriorCorrectedLogit
 from skcbs._estimators.wesml import WESMLClassifier
-from skcbs._formula import Formula
+from skcbs._formula.transformer import Formula
 from skcbs._models.discrete_choice import DiscreteChoice
 from skcbs._results.estimates import Estimates
 from skcbs._sampling.choice_based import ChoiceBasedSampler
