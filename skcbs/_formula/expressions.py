@@ -82,7 +82,8 @@ class Expression:
         def calculate_by_row(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
             result = calculate(function, *args, **kwargs)
             takes_column = any(isinstance(operand, pd.Series) for operand in operands_of(function, args))
-            if takes_column and pd.api.types.is_scalar(result) and function is not len:
+            gives_one_value = result is not None and pd.api.types.is_scalar(result)
+            if takes_column and gives_one_value and function is not len:
                 raise OtherRowsError.of(self.text)  # a statistic of the column, such as its mean
             return result
 

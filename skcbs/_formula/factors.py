@@ -67,8 +67,9 @@ class Factor:
 
     def _reference(self) -> int:
         """The first level, unless a treatment coding names another as its base."""
-        if isinstance(self.contrasts, TreatmentContrasts):
-            coding = np.asarray(self.contrasts.get_coding_matrix(list(self.type.levels), reduced_rank=True))
+        contrasts = self.contrasts() if isinstance(self.contrasts, type) else self.contrasts
+        if isinstance(contrasts, TreatmentContrasts):
+            coding = np.asarray(contrasts.get_coding_matrix(list(self.type.levels), reduced_rank=True))
             return int(np.flatnonzero(~coding.any(axis=1))[0])  # the base is the level that is coded as zeros
         return 0
 
