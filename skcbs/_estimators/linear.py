@@ -1,6 +1,7 @@
 """What the estimators of an index model share: checking arguments, storing a fit, and predicting."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +15,13 @@ from skcbs._estimators.sample import Sample
 from skcbs._inputs.features import Features, read_features, refuse_not_finite
 from skcbs._inputs.frames import is_frame
 from skcbs._inputs.messages import check_choice, check_number
+from skcbs._likelihoods.aliasing import NearDependenceError
 from skcbs._likelihoods.problem import Fit, Options, Problem
 from skcbs._models.discrete_choice import ChoiceModel
 from skcbs._models.index import Index
 from skcbs._models.model import Model, bind_model
 from skcbs._numerics.blocks import sum_blocks
+from skcbs._numerics.matrix import Matrix
 from skcbs._numerics.threads import hold_blas
 from skcbs._results.estimates import Estimates
 from skcbs.exceptions import IdentificationError
@@ -124,13 +127,13 @@ class LinearClassifier(DesignedClassifier):
         # Trial steps may overflow; the solver steps back from them.
         with hold_blas(), np.errstate(all="ignore"):
             model = model.shifted(features.matrix)
-            index = model.index(features.matrix.settled() if isinstance(self.model, str) else features.matrix)
+            matrix = features.matrix.settled() if isinstance(self.model, str) else features.matrix
             try:
-                fit = self._estimate(Problem(index, model.link, sample.strata, sample.clusters), options)
+                model, index, fit = self._fit_in_sound_basis(model, matrix, sample, options)
             except FloatingPointError:
                 refuse_not_finite(features)
             report = Report.of(type(self).__name__, model, index, fit, sample, options)
-        warn_about(fit, model.terms, sample.strata, options)
+        warn_about(fit, report, sample.strata, options)
         intercepts, slopes = model.coefficients(features.matrix, report.params)
         if model.height == 2:
             intercepts, slopes = intercepts[1:] - intercepts[:1], slopes[1:] - slopes[:1]
@@ -150,6 +153,18 @@ class LinearClassifier(DesignedClassifier):
         optional = {"masses_": fit.masses, "population_share_errors_": fit.share_errors}
         return fitted | {name: value for name, value in optional.items() if value is not None}
 
+    def _fit_in_sound_basis(
+        self, model: Model, matrix: Matrix, sample: Sample, options: Options
+    ) -> tuple[Model, Index, Fit]:
+        """Fit in the columns as they are, unless the solver finds that some nearly repeat others."""
+        problem = Problem(model.index(matrix), model.link, sample.strata, sample.clusters)
+        try:
+            return model, problem.index, self._estimate(problem, options)
+        except NearDependenceError as error:
+            model = replace(model, dependence=error.dependence)
+        index = model.rebased_index(matrix)
+        return model, index, self._estimate(problem._replace(index=index), options)
+
     def _fitted(self) -> State:
         self._check_fitted()
         return self._state
@@ -158,7 +173,7 @@ class LinearClassifier(DesignedClassifier):
         """The index of new rows, whose parameters are ``_state.fit.solution.params``."""
         state = self._fitted()
         features = match_columns(self._features(X), state.columns, self.n_features_in_, type(self).__name__)
-        return state.model.index(features.matrix), features
+        return state.model.rebased_index(features.matrix), features
 
     def _check_level(self) -> None:
         """Refuse whatever needs the intercepts, if they are not identified."""

@@ -11,6 +11,7 @@ from skcbs._estimators.sample import Sample
 from skcbs._inputs.labels import label_position, plain_list
 from skcbs._inputs.messages import listing, warn
 from skcbs._likelihoods.problem import Fit, Options
+from skcbs._models.discrete_choice import ChoiceModel
 from skcbs._models.index import Index
 from skcbs._models.link import LogitFamily
 from skcbs._models.model import Model
@@ -36,7 +37,9 @@ class Report:
         solution, basis, strata = fit.solution, index.basis, sample.strata
         params = basis @ solution.params
         remarks = np.full(len(params), "", dtype=object)
-        remarks[solution.separated], remarks[solution.aliased] = "separated", "aliased"
+        # A column that was rebased shares its parameter with the columns that it nearly repeats.
+        shared = basis[:, solution.separated].any(axis=1) & ~index.is_constant & (model.dependence is not None)
+        remarks[solution.separated | shared], remarks[solution.aliased] = "separated", "aliased"
         if np.isnan(fit.shares[0]):
             params[index.is_constant], remarks[index.is_constant] = np.nan, "not identified"
         covariance = None
@@ -103,27 +106,29 @@ class Report:
         )
 
 
-def warn_about(fit: Fit, terms: list[str], strata: Strata, options: Options) -> None:
+def warn_about(fit: Fit, report: Report, strata: Strata, options: Options) -> None:
     """Raise the warnings that a fit calls for."""
-    solution = fit.solution
+    solution, terms = fit.solution, np.array(report.model.terms, dtype=object)
     if solution.aliased.any():
         warn(
-            f"The terms {listing((terms[k] for k in np.flatnonzero(solution.aliased)), 20)} are aliased: constant, or "
-            "collinear with other terms. They are fixed at 0 and have no standard error; predictions for rows like "
-            "these are unaffected. To silence this, drop them, or use OneHotEncoder(drop='first').",
+            f"The terms {listing(terms[solution.aliased], 20)} are aliased: constant, or collinear with other terms. "
+            "They are fixed at 0 and have no standard error; predictions for rows like these are unaffected. To "
+            f"silence this, {_aliasing_remedy(report.model)}.",
             SeparationWarning,
         )
     if solution.separated.any():
+        separated = solution.separated | (report.remarks == "separated")
         warn(
-            f"The terms {listing((terms[k] for k in np.flatnonzero(solution.separated)), 20)} separate the classes, so "
-            "the likelihood has no maximum. A weak prior holds them finite: risks are usable, but these terms have no "
-            "standard error. To estimate them, pool rare levels, set alpha > 0, or use bias_correction='firth'.",
+            f"The terms {listing(terms[separated], 20)} separate the classes, so the likelihood has no maximum. A "
+            "weak prior holds them finite: risks are usable, but these terms have no standard error. To estimate "
+            f"them, {_separation_remedy(report.model)}.",
             SeparationWarning,
         )
     if not solution.converged:
         warn(
             f"The solver stopped after {solution.n_iter} iterations short of the maximum, so the fit is unreliable. "
-            f"Raise max_iter (now {options.max_iter}), drop nearly collinear columns, or set alpha > 0.",
+            "Look for extreme values in X, such as codes for missing values, and impute them or take logarithms. If "
+            f"there are none, raise max_iter (now {options.max_iter}).",
             ConvergenceWarning,
         )
     n_features = int(np.count_nonzero(~solution.aliased)) // (len(fit.shares) - 1)
@@ -136,3 +141,16 @@ def warn_about(fit: Fit, terms: list[str], strata: Strata, options: Options) -> 
         )
     for caution in fit.cautions:
         warn(caution, DesignWarning)
+
+
+def _aliasing_remedy(model: Model) -> str:
+    if isinstance(model, ChoiceModel):
+        # The columns of an attribute that is no longer named would pass for features of the chooser.
+        return "drop their columns from X, and take any attribute among them out of DiscreteChoice"
+    return "drop them, or use OneHotEncoder(drop='first')"
+
+
+def _separation_remedy(model: Model) -> str:
+    if isinstance(model.link, LogitFamily):
+        return "pool rare levels, set alpha > 0, or use PriorCorrectedLogit with bias_correction='firth'"
+    return "pool rare levels, or set alpha > 0"

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from skcbs._designs.strata import Strata
 from skcbs._likelihoods.problem import Options, Problem, Solution
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._models.link import LogitFamily
@@ -12,8 +13,16 @@ from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import invert
 from skcbs._numerics.newton import Point, Stop, maximize, penalized
 
+_SAME_WEIGHT = 0.01  # a relative gap, as from rounded shares, that moves a log odds ratio by 0.02 at most
+
 RowAdjustment = Callable[[np.ndarray, np.ndarray, slice], np.ndarray]
 """Takes a block's index, its variance and its rows, and gives the adjustment to the rows' scores."""
+
+
+def unit_weights(strata: Strata) -> np.ndarray:
+    """The design weight of one unit of each row, where the rarest class has mean weight 1."""
+    weights = strata.weights(1 / strata.rarest_weight)
+    return weights if strata.rows.frequency is None else weights / strata.rows.frequency
 
 
 def check_correctable(problem: Problem, options: Options) -> None:
@@ -21,6 +30,18 @@ def check_correctable(problem: Problem, options: Options) -> None:
         raise ValueError(
             f"bias_correction={options.bias_correction!r} is derived for logit models, and the model is "
             f"{problem.link.name!r}. Use model='logit', or a small alpha to shrink the estimates."
+        )
+
+
+def check_equal_weights(problem: Problem) -> None:
+    """Refuse Firth's penalty under unequal weights. It adds half a unit of weight to a cell, not half a row."""
+    weights = unit_weights(problem.strata)
+    lightest, heaviest = weights.min(), weights.max()
+    if heaviest > lightest * (1 + _SAME_WEIGHT):
+        raise ValueError(
+            "bias_correction='firth' is derived for rows of equal weight, and this design's weights differ by a "
+            f"factor of {heaviest / lightest:.3g}. Use PriorCorrectedLogit with bias_correction='firth', which "
+            "corrects for the design without weights."
         )
 
 
@@ -53,23 +74,28 @@ def king_zeng(likelihood: RowLikelihood, solution: Solution) -> Solution:
 
 
 def king_zeng_weighted(likelihood: RowLikelihood, solution: Solution, problem: Problem) -> Solution:
-    """Subtract King and Zeng's bias of a weighted binary fit, in which weights have mean 1."""
+    """Subtract King and Zeng's bias of a weighted binary fit, in which weights have mean 1.
+
+    A row of leverage h adds ``h / 2 * (w1 (1 - p) - w0 p)`` to the score, with w1 the weight that it would have as a
+    case. The published formula has w0 = 1, for a sample whose controls weigh at least that. Where they weigh less, as
+    in an oversampled cell, it would overcorrect by 1 / w0, so there w0 is their weight.
+    """
     strata = problem.strata
     if likelihood.index.height > 1:
         raise ValueError(
             "Under weighting, bias_correction='king-zeng' is derived for a binary logit only. Use "
-            "PriorCorrectedLogit, or bias_correction='firth'."
+            "PriorCorrectedLogit, which takes it for any number of classes."
         )
     mean_weight = strata.class_totals.sum() / strata.class_counts.sum()
     rates, codes = strata.class_rates()
     case = int(np.argmin(likelihood.shares[::-1]) == 0)
-    case_weight = np.broadcast_to(
-        1 / (mean_weight * (rates[case] if codes is None else rates[case, codes])), len(strata.stratum)
-    )
+    weights = 1 / (mean_weight * (rates if codes is None else rates[:, codes]))
+    weights = np.broadcast_to(weights, (2, len(strata.stratum)))
+    case_weight, control_weight = weights[case], np.minimum(weights[1 - case], 1.0)
 
     def adjust(values: np.ndarray, variance: np.ndarray, rows: slice) -> np.ndarray:
         proba = likelihood.link.proba(values)
-        lean = case_weight[rows] - (1 + case_weight[rows]) * proba[case]
+        lean = case_weight[rows] * proba[1 - case] - control_weight[rows] * proba[case]
         return variance[0] * proba[0] * proba[1] * lean * (case - 0.5)
 
     step = solution.bread @ _adjustment(likelihood, solution.params, solution.bread, adjust)

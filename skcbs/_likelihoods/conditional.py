@@ -20,6 +20,7 @@ from skcbs._likelihoods.problem import Fit, Options, Problem, Solution
 from skcbs._likelihoods.solve import solve
 from skcbs._likelihoods.tilted import CellMoments, TiltedLikelihood, conditional_likelihood
 from skcbs._likelihoods.unknown_rates import fit_unknown_rates
+from skcbs._likelihoods.unseen import with_unseen
 from skcbs._models.link import LogitFamily
 from skcbs._numerics.linalg import nearest_semidefinite
 from skcbs._numerics.newton import Point
@@ -44,6 +45,9 @@ def fit_conditional(problem: Problem, options: Options) -> Fit:
             solution.params, strata.rows.cells and strata.rows.cells.codes, strata.n_cells
         )
     moves = find_moves(likelihood, solution.params, problem) if checked or options.cov_type else None
+    if options.cov_type:
+        # Effects use a sandwich, whatever the coefficients use.
+        solution = with_unseen(likelihood, solution, point, problem, options)
     covariance, errors = _covariance(likelihood, solution, point, moments, moves, problem, options)
     cautions = [thin_cells_caution(strata)]
     if checked and moments is not None:
@@ -105,7 +109,7 @@ def _covariance(
     middle = meat(likelihood.scores(point), strata, problem.clusters)
     if moves is not None:
         middle = nearest_semidefinite(middle + pairs)
-    return solution.sandwich(middle), describe_meat(strata, problem.clusters)
+    return solution.robust_sandwich(middle), describe_meat(strata, problem.clusters)
 
 
 def _needs_sandwich(strata: Strata) -> bool:

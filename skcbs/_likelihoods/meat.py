@@ -17,10 +17,16 @@ GroupSums = Callable[[np.ndarray, int], np.ndarray]
 
 def meat(scores: Scores, strata: Strata, clusters: Clusters | None = None) -> np.ndarray:
     """The design-based covariance of the summed scores, (P, P)."""
+    return meat_and_squares(scores, strata, clusters)[0]
+
+
+def meat_and_squares(scores: Scores, strata: Strata, clusters: Clusters | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """`meat`, and the sum of the units' outer products if that was found on the way."""
     if clusters is not None:
-        return _clustered(scores, strata, clusters)
+        return _clustered(scores, strata, clusters), None
     if strata.population is None:
-        return scores.moments(strata.rows.frequency)[0]
+        outer = scores.moments(strata.rows.frequency)[0]
+        return outer, outer
     sizes, census = strata.sizes.ravel(), strata.census.ravel()
     # A stratum of one unit cannot be centred, and its bare square already counts the noise in its total.
     several = sizes > 1
@@ -28,7 +34,7 @@ def meat(scores: Scores, strata: Strata, clusters: Clusters | None = None) -> np
     factor = 1 + (1 - taken) * divide(several, sizes - 1)
     outer, totals = scores.moments(strata.rows.frequency, strata.stratum, factor)
     centring = several * divide(factor, sizes) - (several | (strata.known == "shares")) * divide(1, census)
-    return outer - weighted_outer(totals, centring) - thinning_term(totals, strata)
+    return outer - weighted_outer(totals, centring) - thinning_term(totals, strata), outer
 
 
 def describe_meat(strata: Strata, clusters: Clusters | None) -> str:

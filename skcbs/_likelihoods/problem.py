@@ -1,4 +1,4 @@
-"""What goes into a fit, and what comes out. Parameters here are those of the shifted columns (`Index.basis`)."""
+"""What goes into a fit, and what comes out. Parameters here are those of the changed columns (`Index.basis`)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -57,6 +57,8 @@ class Solution:
     converged : bool
     null : ndarray of shape (P, n_aliased) or None
         Parameters whose index is zero for every fitted row. The fit says nothing of a new row for which it is not.
+    unseen : ndarray of shape (P, P) or None
+        The variance of the summed scores that the residuals do not show, which a meat made from them lacks.
     """
 
     params: np.ndarray
@@ -68,6 +70,7 @@ class Solution:
     n_iter: int
     converged: bool
     null: np.ndarray | None = None
+    unseen: np.ndarray | None = None
 
     @property
     def whole_penalty(self) -> np.ndarray | None:
@@ -85,6 +88,10 @@ class Solution:
         """
         covariance = self.bread @ (meat if self.prior is None else meat + self.prior) @ self.bread
         return (covariance + covariance.T) / 2
+
+    def robust_sandwich(self, meat: np.ndarray) -> np.ndarray:
+        """`sandwich` for a meat that was made from the residuals, and so lacks what they do not show."""
+        return self.sandwich(meat if self.unseen is None else meat + self.unseen)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from skcbs._likelihoods.meat import describe_meat, divide, meat, weighted_outer
 from skcbs._likelihoods.multipliers import InnerProblem, Multipliers
 from skcbs._likelihoods.problem import Fit, Options, Problem, Solution
 from skcbs._likelihoods.scores import Scores
+from skcbs._likelihoods.settled import is_settled
 from skcbs._likelihoods.tilted import Tilt
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.matrix import spread_positions
@@ -164,7 +165,9 @@ def _fit_profile(problem: Problem, options: Options) -> Fit:
             "shares gives a class a share of exactly 0 in some cell, which the model cannot reproduce. Give the "
             "counts that the shares came from (PopulationCounts), or use PriorCorrectedLogit."
         )
-    first = fit_conditional(problem, options._replace(cov_type=options.cov_type if problem.clusters else None))
+    # The first fit's errors serve the check on cells under clusters, and give `Solution.unseen` under a ridge.
+    with_errors = problem.clusters is not None or options.alpha > 0
+    first = fit_conditional(problem, options._replace(cov_type=options.cov_type if with_errors else None))
     start = first.solution
     likelihood, optimum = _climb(problem, start, options)
     solution = replace(
@@ -181,7 +184,7 @@ def _fit_profile(problem: Problem, options: Options) -> Fit:
             solution.information(optimum.point.hessian) + _survey_term(likelihood, optimum.point)
         )
     elif options.cov_type:
-        covariance = solution.sandwich(meat(likelihood.scores(optimum.point), strata, problem.clusters))
+        covariance = solution.robust_sandwich(meat(likelihood.scores(optimum.point), strata, problem.clusters))
         errors = describe_meat(strata, problem.clusters)
     # A row's ratios sum to 1 / D, its mass within its cell.
     masses = (
@@ -214,7 +217,13 @@ def _climb(problem: Problem, start: Solution, options: Options) -> tuple[Profile
 
     def climb(likelihood: ProfileLikelihood, params: np.ndarray, point: Point | None = None) -> Optimum:
         objective = penalized(likelihood.evaluate, start.whole_penalty)
-        return maximize(objective, params, stop, free=~start.aliased, point=point, reach=reach)
+
+        def settled(params: np.ndarray, step: np.ndarray, point: Point) -> bool:
+            return is_settled(
+                problem.index, step, point.detail.residual, lambda: objective(params + step, True).detail.residual
+            )
+
+        return maximize(objective, params, stop, free=~start.aliased, point=point, reach=reach, settled=settled)
 
     likelihood = ProfileLikelihood(problem)
     point = penalized(likelihood.evaluate, start.whole_penalty)(start.params, True)

@@ -11,6 +11,7 @@ from skcbs._likelihoods.problem import Fit, Options, Problem, Solution
 from skcbs._likelihoods.scores import Scores
 from skcbs._likelihoods.solve import solve
 from skcbs._likelihoods.tilted import TiltedLikelihood, conditional_likelihood
+from skcbs._likelihoods.unseen import with_unseen
 from skcbs._models.link import LogitFamily
 from skcbs._numerics.linalg import is_well_conditioned
 from skcbs._numerics.newton import Objective, Point, Stop, maximize, penalized
@@ -54,8 +55,12 @@ def fit_unknown_rates(problem: Problem, options: Options) -> Fit:
         refuse_unidentified(problem)
     wide = replace(wide, params=optimum.params, bread=optimum.inverse)
     middle, errors = wide.information(hessian), "inverse information"
+    own_point = optimum.point._replace(hessian=hessian[:size, :size])
+    unseen = with_unseen(likelihood, start, own_point, problem, options).unseen
     if options.cov_type == "robust" or problem.clusters is not None:
         middle = meat(_joint_scores(likelihood, optimum.params, optimum.point), problem.strata, problem.clusters)
+        if unseen is not None:
+            middle += np.pad(unseen, (0, extra))
         errors = describe_meat(problem.strata, problem.clusters)
     covariance = wide.sandwich(middle)
     if len(path) > 1:
@@ -65,6 +70,7 @@ def fit_unknown_rates(problem: Problem, options: Options) -> Fit:
     solution = replace(
         start, params=optimum.params[:size], bread=optimum.inverse[:size, :size], n_iter=start.n_iter + optimum.n_iter
     )
+    solution = replace(solution, unseen=unseen)
     kept = covariance[:size, :size] if options.cov_type else None
     return Fit(solution, kept, conditional_likelihood, "conditional (shares estimated)", errors, shares, share_errors)
 

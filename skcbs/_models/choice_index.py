@@ -9,6 +9,7 @@ from scipy.linalg import block_diag
 from skcbs._models.index import LinearIndex
 from skcbs._numerics import matrix as blas
 from skcbs._numerics.matrix import Block, Matrix
+from skcbs._numerics.rounding import Rounding, rounding_of
 
 
 class ChoiceBlock(NamedTuple):
@@ -83,6 +84,12 @@ class ChoiceIndex:
         if position >= self.n_attributes:
             return self.chooser.regressor(position - self.n_attributes)
         return self.block(slice(0, self.n_rows)).attributes[:, position]
+
+    def rounding(self) -> Rounding:
+        by_column = [rounding_of(values) for values in self.attributes.sampled_columns()]
+        # An attribute is as coarse as its coarsest column.
+        by_attribute = np.reshape(by_column, (self.height, self.n_attributes, 3)).max(axis=0)
+        return Rounding(*np.hstack([by_attribute.T, self.chooser.rounding()]))
 
     def values(self, data: ChoiceBlock, params: np.ndarray) -> np.ndarray:
         values = self.chooser.values(data.chooser, params[self.n_attributes :])

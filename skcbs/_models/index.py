@@ -9,6 +9,7 @@ import numpy as np
 from skcbs._numerics import matrix as blas
 from skcbs._numerics.caching import cached_property
 from skcbs._numerics.matrix import Block, Matrix
+from skcbs._numerics.rounding import EXACT_ONES, Rounding, rounding_of
 
 
 class Index(Protocol):
@@ -46,6 +47,9 @@ class Index(Protocol):
 
     def regressor(self, position: int) -> np.ndarray:
         """The values that one slope multiplies, (any, n_rows)."""
+
+    def rounding(self) -> Rounding:
+        """How much of what each parameter multiplies may be rounding, in new arrays of shape (P,)."""
 
     def values(self, data: Any, params: np.ndarray) -> np.ndarray:
         """Z_i @ params, (K, m)."""
@@ -125,6 +129,10 @@ class LinearIndex:
 
     def regressor(self, position: int) -> np.ndarray:
         return self.matrix.column(position % self.stride - self.intercept)[None].astype(float)
+
+    def rounding(self) -> Rounding:
+        columns = [EXACT_ONES] * self.intercept + [rounding_of(values) for values in self.matrix.sampled_columns()]
+        return Rounding(*np.reshape(columns * len(self.active), (self.size, 3)).T)
 
     def table(self, params: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The intercepts, (K,), and slopes, (K, n_columns), with zeros for the base."""

@@ -12,6 +12,7 @@ from skcbs._models.index import Index, LinearIndex
 from skcbs._models.link import Link
 from skcbs._models.logit import Logit, Softmax
 from skcbs._models.probit import Probit
+from skcbs._models.rebased import Dependence, RebasedIndex
 from skcbs._numerics.matrix import Matrix, Shift
 
 BINARY_LINKS = {link.name: link for link in (Logit(), Probit(), Cloglog())}
@@ -34,6 +35,8 @@ class Model:
         The class whose intercept and slopes are zero, if every class has an index.
     shift : Shift or None
         How columns far from zero are brought near it. The parameters of a fit are those of the shifted columns.
+    dependence : Dependence or None
+        A further change of basis, if some columns nearly repeat others.
     """
 
     link: Link
@@ -43,10 +46,16 @@ class Model:
     height: int = 1
     base: int | None = None
     shift: Shift | None = None
+    dependence: Dependence | None = None
 
     def index(self, matrix: Matrix) -> Index:
         """The index of these rows."""
         return self._linear(matrix)
+
+    def rebased_index(self, matrix: Matrix) -> Index:
+        """The index of these rows, in the parameters of the fit."""
+        index = self.index(matrix)
+        return index if self.dependence is None else RebasedIndex(index, self.dependence)
 
     def shifted(self, matrix: Matrix) -> Self:
         """This model, with the shift that these rows call for."""

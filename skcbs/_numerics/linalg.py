@@ -1,10 +1,12 @@
 """Inverses and null spaces of symmetric matrices, whatever the scale of their rows."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 _NULL = 1e-13  # eigenvalues of a correlation matrix, relative to the largest, that are only rounding
 SUPPORT = 1e-6  # entries of a unit null vector that are more than rounding
+_WEAK = 1e-9  # the share of a column's sum of squares that others leave, below which a Gram matrix keeps under 7 digits
+_PRECEDENCE = 2.0**5  # scales up the columns that pivoting must take first
 
 
 def invert(matrix: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
@@ -41,6 +43,35 @@ def null_space(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return vectors[:, values <= _NULL * max(values[-1], 1.0)], scale
 
 
+def weak_columns(gram: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The r columns that the others all but determine, by pivoted Cholesky; those in the mask `first` are kept.
+
+    Also the combinations, (P, r), that take from each of them its regression on the others.
+    """
+    scale = diagonal_scale(gram) / np.where(first, _PRECEDENCE, 1.0)
+    factor, order, rank, _ = lapack.dpstrf(gram / scale / scale[:, None], tol=_WEAK)
+    kept, weak = order[:rank] - 1, order[rank:] - 1
+    combinations = np.zeros((len(gram), len(weak)))
+    combinations[weak, np.arange(len(weak))] = 1.0
+    combinations[kept] = -solve_triangular(factor[:rank, :rank], factor[:rank, rank:], check_finite=False)
+    return weak, combinations / scale[:, None] * scale[weak]
+
+
+def roots(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """R and S, both (P, rank), such that ``R @ R.T`` is the matrix's positive part and ``S.T @ R`` is the identity."""
+    values, vectors, scale = _scaled_eigh(matrix)
+    positive = values > _NULL * max(values[-1], 1.0)
+    vectors, lengths = vectors[:, positive], np.sqrt(values[positive])
+    return vectors * scale[:, None] * lengths, vectors / scale[:, None] / lengths
+
+
+def diagonal_scale(matrix: np.ndarray) -> np.ndarray:
+    """What to divide the rows and the columns by for a unit diagonal; 1 where the diagonal is zero."""
+    scale = np.sqrt(np.abs(matrix.diagonal()))
+    scale[scale == 0] = 1.0
+    return scale
+
+
 def nearest_semidefinite(matrix: np.ndarray) -> np.ndarray:
     """The matrix with the negative eigenvalues of its correlation form set to zero."""
     values, vectors, scale = _scaled_eigh(matrix)
@@ -51,7 +82,6 @@ def nearest_semidefinite(matrix: np.ndarray) -> np.ndarray:
 
 
 def _scaled_eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    scale = np.sqrt(np.abs(matrix.diagonal()))
-    scale[scale == 0] = 1.0
+    scale = diagonal_scale(matrix)
     values, vectors = np.linalg.eigh(matrix / scale / scale[:, None])
     return values, vectors, scale

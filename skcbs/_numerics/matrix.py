@@ -3,8 +3,9 @@
 Products use ``np.dot``, since ``@`` holds the interpreter's lock when its result is small.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy import sparse
 Block = Any  # a contiguous float64 array, or a CSR array
 
 _PROBE_ROWS = 64
+_SAMPLED_VALUES = 1_000  # of a column; plenty for a median, and to see how its values were rounded
 _FAR = 30  # standard deviations from zero; a Gram matrix loses twice this ratio's digits
 _NOISE = 1e-13  # a relative spread that is only rounding, which must not be blown up into a feature
 _FEW_GROUPS = 4
@@ -62,6 +64,17 @@ class Matrix:
         if isinstance(self.data, list):
             return self.data[position]
         return self.data[:, position] if isinstance(self.data, np.ndarray) else self.data[:, [position]].toarray()[:, 0]
+
+    def sampled_columns(self) -> Iterator[np.ndarray]:
+        """For each column, an even spread of its raw values that are not zero."""
+        if sparse.issparse(self.data):
+            by_column = self.data.tocsc()
+            columns = (by_column.data[first:last] for first, last in pairwise(by_column.indptr))
+        else:
+            columns = (self.column(position) for position in range(self.n_columns))
+        for column in columns:
+            values = column[column != 0]
+            yield values[:: 1 + len(values) // _SAMPLED_VALUES].astype(float)
 
     def select(self, positions: Sequence[int]) -> "Matrix":
         """Some of the columns."""

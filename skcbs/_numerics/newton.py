@@ -13,8 +13,9 @@ from skcbs._numerics.linalg import invert
 
 _SUFFICIENT = 0.1  # the share of the promised rise that a step must deliver
 _ROUNDING = 1e-12  # relative noise in a sum over many rows
-_MOST_HALVINGS = 40
+_MOST_CUTS = 50  # which shorten a step by 1e-43, enough beside an outlier at the largest float32
 _SLOW = 0.3  # a ratio of successive decrements that Newton's method near a maximum never shows
+_STALLING = 0.6  # one at which BFGS gains too little, so that exact Hessians are worth their cost
 
 
 class Point(NamedTuple):
@@ -31,7 +32,10 @@ Objective = Callable[[np.ndarray, bool], Point]
 
 
 class Optimum(NamedTuple):
-    """`params` is one `step` past the last `point` evaluated; `inverse` gave that step."""
+    """`params` is one `step` past the last `point` evaluated; `inverse` gave that step.
+
+    The way there was `smooth` if no step had to be cut, and the decrements never stalled.
+    """
 
     params: np.ndarray
     step: np.ndarray
@@ -39,6 +43,7 @@ class Optimum(NamedTuple):
     inverse: np.ndarray
     n_iter: int
     converged: bool
+    smooth: bool = False
 
 
 class Stop(NamedTuple):
@@ -55,6 +60,8 @@ class Stop(NamedTuple):
         Stop one evaluation sooner, by counting on an exact Newton step to square the error.
     need_hessian : bool
         Whether the last point must have its exact Hessian.
+    most_cuts : int
+        How often one step may be cut before the search is given up.
     """
 
     tol: float
@@ -62,6 +69,7 @@ class Stop(NamedTuple):
     unit: float = 1.0
     trust_last_step: bool = False
     need_hessian: bool = True
+    most_cuts: int = _MOST_CUTS
 
 
 def maximize(
@@ -74,15 +82,22 @@ def maximize(
     point: Point | None = None,
     diverging: Callable[[np.ndarray, Point], bool] | None = None,
     reach: Callable[[np.ndarray], float] | None = None,
+    settled: Callable[[np.ndarray, np.ndarray, Point], bool] | None = None,
 ) -> Optimum:
     """Maximise over the parameters in `free`, from `params`, where the objective is `point` if that is known.
 
     Given an approximate `inverse` Hessian, steps need only gradients (BFGS) for as long as that converges quickly.
     When exact steps shrink slowly, `diverging` is shown the step, and may end the search. A step whose `reach` is
-    over 1 is first cut to that.
+    over 1 is first cut to that. A small exact step ends the search only if `settled`, given the parameters, the step
+    and the point, agrees.
     """
     point = point or finite(objective(params, inverse is None))
-    previous = np.inf
+    previous, smooth = np.inf, True
+
+    def is_settled() -> bool:
+        assert point is not None
+        return settled is None or settled(params, step, point)
+
     for n_iter in range(1, stop.max_iter + 1):
         exact = point.hessian is not None
         if point.hessian is not None:
@@ -92,29 +107,33 @@ def maximize(
         promise = max(float(np.dot(step, point.gradient)), 0.0)
         decrement = (promise / stop.unit) ** 0.5
         rate = decrement / previous if previous else 1.0
-        slow = rate > _SLOW
+        slow, stalling = rate > _SLOW, rate > _STALLING
+        smooth = smooth and not stalling
+        near = decrement**2 <= stop.tol
         left = decrement * (rate if n_iter > 1 else 1.0)  # after this step, if it gains what the last one did
         if exact:
-            near = decrement**2 <= stop.tol
             # Near the maximum, a decrement that has stopped falling is rounding noise.
-            converged = decrement <= stop.tol or (near and (rate > 0.9 or (stop.trust_last_step and not slow)))
+            small = decrement <= stop.tol or (near and (rate > 0.9 or (stop.trust_last_step and not slow)))
+            converged = small and is_settled()
         else:
             converged = not stop.need_hessian and left <= stop.tol
         if converged or (exact and slow and decrement < 1 and diverging and diverging(step, point)):
-            return Optimum(params + step, step, point, inverse, n_iter, converged)
-        want_hessian = exact or rate > 0.6 or (stop.need_hessian and left**2 <= stop.tol) or n_iter == stop.max_iter
+            return Optimum(params + step, step, point, inverse, n_iter, converged, smooth)
+        about_to_stop = (stop.need_hessian and left**2 <= stop.tol) or n_iter == stop.max_iter
         if reach and (excess := reach(step)) > 1:
             step, promise = step / excess, promise / excess
-        length, new = _line_search(objective, params, step, point.value, promise, want_hessian)
+        with_hessian = exact or stalling or about_to_stop
+        length, new = _line_search(objective, params, step, point.value, promise, with_hessian, stop.most_cuts)
         if new is None:
             if exact:
-                return Optimum(params, step, point, inverse, n_iter, decrement**2 <= stop.tol)
+                return Optimum(params, step, point, inverse, n_iter, near and is_settled())
             length, new = 0.0, objective(params, True)
             if new.hessian is None:
-                return Optimum(params, step, point, inverse, n_iter, decrement**2 <= stop.tol)
+                return Optimum(params, step, point, inverse, n_iter, near)
         if new.hessian is None:
             inverse = _bfgs(inverse, length * step, point.gradient - new.gradient)
         params, point, previous = params + length * step, new, decrement
+        smooth = smooth and length == 1
     assert inverse is not None
     inverse = inverse if point.hessian is None else invert(point.hessian, free)
     return Optimum(params, step, point, inverse, stop.max_iter, False)
@@ -146,10 +165,16 @@ def _is_finite(point: Point) -> bool:
 
 
 def _line_search(
-    objective: Objective, params: np.ndarray, step: np.ndarray, value: float, promise: float, second: bool
+    objective: Objective,
+    params: np.ndarray,
+    step: np.ndarray,
+    value: float,
+    promise: float,
+    second: bool,
+    most_cuts: int,
 ) -> tuple[float, Point | None]:
     length = 1.0
-    for attempt in range(_MOST_HALVINGS):
+    for attempt in range(most_cuts + 1):
         trial = objective(params + length * step, second and not attempt)
         if _is_finite(trial) and trial.value - value >= _SUFFICIENT * length * promise - _ROUNDING * abs(value):
             # A step that had to be cut had a poor Hessian behind it.

@@ -12,7 +12,7 @@ from scipy import special
 from scipy.linalg import block_diag
 
 from skcbs._likelihoods.meat import divide
-from skcbs._likelihoods.problem import Solution
+from skcbs._likelihoods.problem import Solution, add_penalties
 from skcbs._likelihoods.scores import Scores
 from skcbs._models.index import Index, LinearIndex
 from skcbs._models.link import Link
@@ -154,7 +154,8 @@ class Averager:
             covariance = study.meat(through) - study.population_meat(spread)
             spread += own(slice(None))
             covariance += study.population_meat(spread)
-        return covariance.diagonal() + (0 if solution.prior is None else _quadratic(response.T, solution.prior))
+        beyond_rows = add_penalties(solution.prior, solution.unseen)
+        return covariance.diagonal() + (0 if beyond_rows is None else _quadratic(response.T, beyond_rows))
 
 
 def response(link: Link, values: np.ndarray, classes: list[int], second: bool = False) -> tuple[Any, Any, Any]:

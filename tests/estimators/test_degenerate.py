@@ -106,10 +106,19 @@ def test_only_the_class_that_lacks_a_level_is_named(estimator, case_control):
     assert undetermined(fit) == ["2:x3"]
 
 
-@pytest.mark.parametrize("remedy", [{"alpha": 1.0}, {"bias_correction": "firth"}], ids=str)
-def test_the_remedies_that_the_warning_offers_work(estimator, study, remedy):
+def test_the_remedies_that_the_warning_offers_work(estimator, study):
     X = study.features.assign(level=(study.y == 1) & (study.X.age > 3))
-    assert not undetermined(estimator(DESIGN, **remedy).fit(X, study.y))
+    with pytest.warns(SeparationWarning, match="alpha > 0, or use PriorCorrectedLogit with bias_correction='firth'"):
+        estimator(DESIGN).fit(X, study.y)
+    assert not undetermined(estimator(DESIGN, alpha=1.0).fit(X, study.y))
+    assert not undetermined(skcbs.PriorCorrectedLogit(DESIGN, bias_correction="firth").fit(X, study.y))
+
+
+def test_a_probit_is_not_sent_to_firth(estimator, study):
+    X = study.features.assign(level=(study.y == 1) & (study.X.age > 3))
+    with pytest.warns(SeparationWarning, match=r"or set alpha > 0\.$"):
+        estimator(DESIGN, model="probit").fit(X, study.y)
+    assert not undetermined(estimator(DESIGN, model="probit", alpha=1.0).fit(X, study.y))
 
 
 def is_separated(X, y):
