@@ -85,7 +85,7 @@ def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
     if lacking.any():
         raise ValueError(
             f"The terms {listing(names[lacking])} are {report.remarks[lacking][0]}, and have no standard error. Leave "
-            "them out; for separated terms, pool rare levels or use bias_correction='firth'."
+            "them out; for separated terms, pool rare levels, or use PriorCorrectedLogit with bias_correction='firth'."
         )
     estimate, covariance = report.params[chosen], report.covariance[np.ix_(chosen, chosen)]
     if not is_well_conditioned(covariance, 1e12):

@@ -64,6 +64,8 @@ def test_a_table_of_counts_is_the_rows_that_it_stands_for(estimator, study, corr
     rows = study.features.assign(age=study.X.age.round(), y=study.y)
     table = rows.value_counts().reset_index()
     model = estimator(skcbs.PopulationShares(0.02, survey_size=5_000), bias_correction=correction)
+    if correction == "firth" and estimator is skcbs.WESMLClassifier:
+        model.set_params(design=skcbs.RandomSample())  # it needs equal weights
     grouped = model.fit(table[["age", "smoker"]], table.y, table["count"])
     assert_same_fit(grouped, estimator(**model.get_params(deep=False)).fit(rows[["age", "smoker"]], rows.y))
 

@@ -88,8 +88,10 @@ def test_bounds_are_refused_where_they_might_not_hold(case_control):
 @pytest.mark.parametrize("correction", [None, "king-zeng", "firth"])
 def test_a_row_unlike_any_that_was_fitted_has_no_interval(study, estimator, correction):
     X = study.features.assign(months=12 * study.X["age"], missed=0)
+    needs_equal_weights = correction == "firth" and estimator is skcbs.WESMLClassifier
+    design = skcbs.RandomSample() if needs_equal_weights else skcbs.PopulationShares(0.03)
     with pytest.warns(skcbs.exceptions.SeparationWarning):
-        model = estimator(skcbs.PopulationShares(0.03), bias_correction=correction).fit(X, study.y)
+        model = estimator(design, bias_correction=correction).fit(X, study.y)
     assert np.isfinite(inspection.risk(model, X).conf_low).all()
     new = pd.DataFrame({"age": 3.0, "smoker": 1, "months": [36, 30, 36], "missed": [0, 0, 1]})
     assert inspection.risk(model, new).remarks.tolist() == ["", "aliased", "aliased"]
