@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.unwrap import unwrap
+from skcbs._inputs.frames import copy_rows
 from skcbs._inputs.labels import plain_list
 from skcbs._inputs.messages import listing
 from skcbs.exceptions import DesignError
@@ -53,7 +54,7 @@ def fit_inner(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None)
     # Nothing else is passed on, so users need not request the weights when routing is on.
     with config_context(enable_metadata_routing=False):
         fitted = clone(estimator)
-        fitted.fit(X, y, **params)
+        fitted.fit(copy_rows(X), y, **params)
     return fitted
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skcbs._inputs.frames import take_rows
+from skcbs._inputs.frames import copy_rows, take_rows
 from skcbs._sampling.select import draw_rows, tally
 
 _MOST_ROWS_PER_CLASS = 5_000
@@ -43,7 +43,7 @@ class OwnRows:
             drawn = draw_rows(outcome, counts, sizes, np.random.default_rng(0))
             X, outcome = take_rows(X, drawn), outcome[drawn]
             weights = weights[drawn] * (counts / sizes)[outcome]
-        return cls(np.asarray(model.predict_proba(X), dtype=float), outcome, weights)
+        return cls(np.asarray(model.predict_proba(copy_rows(X)), dtype=float), outcome, weights)
 
     @property
     def observed(self) -> np.ndarray:

@@ -149,6 +149,13 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return array.take(rows, axis=0) if array.flags.c_contiguous else array[rows]
 
 
+def copy_rows(X: Any) -> Any:
+    """A copy of X that a model may overwrite, as StandardScaler(copy=False) does."""
+    if isinstance(X, np.ndarray):
+        return X.copy(order="K")
+    return X.copy() if sparse.issparse(X) or is_pandas_dataframe(X) or is_pandas_series(X) else X
+
+
 def params_by_row(params: dict[str, Any], X: Any) -> dict[str, Any]:
     """The parameters that hold a value for each row of X."""
     sized = {key: value for key, value in params.items() if isinstance(value, list | tuple) or _has_rows(value)}

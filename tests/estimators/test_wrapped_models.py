@@ -236,3 +236,14 @@ def test_columns_reach_the_model_in_the_fitted_order(drawn, hold):
         model.predict_proba(renamed)
     frozen = CorrectedClassifier(FrozenEstimator(model.estimator_), design).fit(turned, y)
     assert_allclose(frozen.predict_proba(turned), model.predict_proba(frame))
+
+
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame])
+@pytest.mark.parametrize("last", [LogisticRegression(), GaussianNB()])
+def test_a_step_that_works_in_place_changes_neither_the_fit_nor_the_rows(drawn, container, last):
+    X, y, design = drawn
+    given = container(5 * X + 3)
+    in_place = CorrectedClassifier(make_pipeline(StandardScaler(copy=False), last), design).fit(given, y)
+    assert_allclose(given, 5 * X + 3)
+    copying = CorrectedClassifier(make_pipeline(StandardScaler(), last), design).fit(given, y)
+    assert_allclose(in_place.shift_, copying.shift_)
