@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from skcbs._designs.base import Design
 from skcbs._designs.clusters import cluster_names
 from skcbs._estimators.base import DesignedClassifier
+from skcbs._estimators.columns import check_selections
 from skcbs._estimators.sample import checked_design
 from skcbs._estimators.unwrap import unwrap
 from skcbs._inputs.door import admit, check_aligned
@@ -160,6 +161,8 @@ class Pipeline(pipeline.Pipeline):
             check_aligned(**{"X": X, "y": y} | params_by_row(params, X))
         outcome_column = [y] if isinstance(y, str) else []
         self._hidden_when_fitted = [*outcome_column, *self._declared_hidden()]
+        if is_frame(X) and self._transformers():
+            check_selections(self._transformers()[0][1], column_names(X), self._hidden_when_fitted)
 
     def _hidden_columns(self) -> list[Any]:
         return self._declared_hidden() if self._hidden_when_fitted is None else list(self._hidden_when_fitted)

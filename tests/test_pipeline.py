@@ -169,3 +169,21 @@ def test_a_sampler_before_a_wrapped_estimator_is_shown_the_flat_form(study):
             make_pipeline(ChoiceBasedSampler(), last).fit(X, y)
     flat = TunedThresholdClassifierCV(make_pipeline(ChoiceBasedSampler(random_state=0), WESMLClassifier()), cv=2)
     assert flat.fit(X, y).predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.05)
+
+
+def picking(study, selection):
+    X = study.population[["age", "smoker"]].assign(id=np.arange(len(study.outcome)), noise=lambda X: X.id % 7)
+    columns = make_column_transformer((StandardScaler(), selection), verbose_feature_names_out=False)
+    pipe = make_pipeline(ChoiceBasedSampler(3, random_state=0), columns, WESMLClassifier(cluster="id"))
+    return pipe.fit(X[["age", "id", "smoker", "noise"]], study.outcome)
+
+
+@pytest.mark.parametrize("selection", [[0, 2], [3], slice(2, None), [True, False, True, False], ["age", "id"]])
+def test_a_selection_that_hiding_a_column_would_change_is_refused(study, selection):
+    with pytest.raises(ValueError, match="No transformer sees 'id'"):
+        picking(study, selection)
+
+
+@pytest.mark.parametrize("selection", [[0, -1], ["age", "noise"], lambda X: ["age", "noise"]])
+def test_a_selection_that_hiding_a_column_leaves_alone_works(study, selection):
+    assert list(picking(study, selection)[-1].param_names_) == ["intercept", "age", "noise"]
