@@ -41,7 +41,8 @@ class Metric:
 
     def scorer(self, default_event: Any) -> Any:
         """scikit-learn's own default event is 1, which other labels lack or, as with 1 and 2, may not mean."""
-        unset = _is_from_sklearn(self.function) and "pos_label" in signature(self.function).parameters
+        is_known = _is_from_sklearn(self.function) or _unwrapped(self.function) is _partial_roc_auc
+        unset = is_known and "pos_label" in signature(self.function).parameters
         unset = unset and "pos_label" not in getattr(self.function, "keywords", ()) and default_event is not None
         return metrics.make_scorer(self.function, **({"pos_label": default_event} if unset else {}) | self.arguments)
 
@@ -89,9 +90,17 @@ def read_metric(metric: Any, arguments: dict[str, Any]) -> Any:
             "response_method": _RESPONSES.get(name, "predict"),
             "greater_is_better": not name.endswith(_LOSS_ENDINGS),
         }
-        # Those that take no pos_label treat both classes alike.
+        keywords = getattr(metric, "keywords", {})
+        if name == "roc_auc_score" and "max_fpr" in keywords | arguments:
+            return Metric(partial(_partial_roc_auc, **keywords), known | arguments)
+        # The others that take no pos_label treat both classes alike.
         arguments = known | {key: value for key, value in arguments.items() if key != "pos_label" or key in takes}
     return Metric(metric, arguments)
+
+
+def _partial_roc_auc(y_true: Any, y_score: Any, *, pos_label: Any = 1, **arguments: Any) -> float:
+    """The area up to ``max_fpr`` depends on which class is the event, and scikit-learn's takes the last."""
+    return metrics.roc_auc_score(y_true == pos_label, y_score, **arguments)
 
 
 def _named_scorer(name: str) -> Any:

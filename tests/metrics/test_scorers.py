@@ -389,3 +389,19 @@ def test_no_kind_of_empty_fold_lets_the_first_candidate_win(held, scoring, sampl
     search = GridSearchCV(PriorCorrectedLogit(design), {"alpha": [1e6, 0]}, scoring=scoring, cv=folds)
     with pytest.raises(Warning, match="would let the first candidate win"):
         search.fit(X, y, sample_weight=weights)
+
+
+@pytest.mark.parametrize(
+    ("metric", "arguments"),
+    [
+        ("roc_auc", {"max_fpr": 0.1}),
+        ("roc_auc", {"max_fpr": 0.1, "pos_label": "case"}),
+        (partial(metrics.roc_auc_score, max_fpr=0.1), {}),
+    ],
+)
+def test_a_partial_auc_is_that_of_the_event(held, metric, arguments):
+    X, y, _ = held
+    labels, design = y.map({1: "case", 0: "control"}), PopulationShares({"case": 0.01, "control": 0.99})
+    model = PriorCorrectedLogit(design).fit(X, labels)
+    expected = metrics.roc_auc_score(y, model.predict_proba(X)[:, 0], max_fpr=0.1)
+    assert population_scorer(metric, design, **arguments)(model, X, labels) == pytest.approx(expected)
