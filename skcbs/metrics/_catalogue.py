@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
 from inspect import Parameter, signature
-from typing import Any
+from typing import Any, NoReturn
 
+import numpy as np
 from sklearn import metrics
 
 from skcbs._inputs.messages import listing
+from skcbs.metrics._direction import Oracle
 
 _RANKING = ("decision_function", "predict_proba")
 # scikit-learn's functions, where they do not take labels or are losses.
@@ -60,14 +62,40 @@ def named_event(metric: Any) -> Any:
     """The ``pos_label`` that a `Metric` or a finished scorer was given; None if it was given none."""
     if isinstance(metric, Metric):
         return metric.pos_label
-    # A finished scorer shows its arguments only when printed, with no quotes around text.
-    printed = re.findall(r"pos_label=(.*?)(?=, \w+=|\)+(?:, |$))", repr(metric))
-    if not printed:
+    # A finished scorer shows its arguments only when printed, with no quotes around text. So "1" reads like 1, and a
+    # label may hold what looks like its end.
+    _, found, rest = repr(metric).rpartition("pos_label=")
+    if not found:
         return None
+    texts = [rest[: end.start()] for end in re.finditer(r", \w+=|\)", rest)]
+    readings = [reading for text in texts for reading in (_literal(text), text)]
+    return next((reading for reading in readings if _accepts(metric, reading)), readings[0])
+
+
+def _literal(text: str) -> Any:
     try:
-        return ast.literal_eval(printed[-1])
+        return ast.literal_eval(text)
     except (ValueError, SyntaxError):
-        return printed[-1]
+        return text
+
+
+class _AskedError(Exception):
+    """A scorer got as far as asking for predictions."""
+
+
+class _Silent(Oracle):
+    def predict(self, X: Any) -> NoReturn:
+        raise _AskedError
+
+
+def _accepts(scorer: Any, label: Any) -> bool:
+    """Whether the label is the scorer's event. A scorer of labels looks for that in ``classes_`` before it predicts."""
+    classes = np.array([label, label])
+    try:
+        scorer(_Silent(classes), np.arange(2), classes)
+    except (_AskedError, ValueError, TypeError) as error:
+        return isinstance(error, _AskedError)
+    return False
 
 
 def read_metric(metric: Any, arguments: dict[str, Any]) -> Any:

@@ -405,3 +405,16 @@ def test_a_partial_auc_is_that_of_the_event(held, metric, arguments):
     model = PriorCorrectedLogit(design).fit(X, labels)
     expected = metrics.roc_auc_score(y, model.predict_proba(X)[:, 0], max_fpr=0.1)
     assert population_scorer(metric, design, **arguments)(model, X, labels) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("case", "control"), [("1", "2"), (1, 2), ("True", "Unknown"), ("Fraud (sure)", "Legit")])
+def test_a_finished_scorer_keeps_an_event_that_prints_ambiguously(held, case, control):
+    X, y, _ = held
+    labels, design = y.map({1: case, 0: control}), PopulationShares({case: 0.01, control: 0.99})
+
+    def tuned(scoring):
+        search = TunedThresholdClassifierCV(PriorCorrectedLogit(design), scoring=scoring, thresholds=8, cv=2)
+        return search.fit(X, labels).best_threshold_
+
+    finished = metrics.make_scorer(metrics.f1_score, pos_label=case, zero_division=0)
+    assert tuned(population_scorer(finished, design)) == tuned(population_scorer("f1", design, pos_label=case))
