@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-_DOUBT = 0.01  # the probability left for the other classes, so that a log loss stays finite
+# The most probability that is left for the other classes. Some is, so that a log loss stays finite. It is far under
+# any prevalence, or predicting no case at all would be as well calibrated as being right.
+_DOUBT = 1e-9
 
 
 class Oracle(ClassifierMixin, BaseEstimator):
@@ -20,7 +22,8 @@ class Oracle(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         n_classes = len(self.classes_)
-        return np.where(X[:, None] == np.arange(n_classes), 1 - _DOUBT, _DOUBT / (n_classes - 1))
+        doubt = np.linspace(_DOUBT / 2, _DOUBT, len(X))[:, None]  # no ties, which a metric's quantiles may not bear
+        return np.where(X[:, None] == np.arange(n_classes), 1 - doubt, doubt / (n_classes - 1))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         return np.log(self.predict_proba(X))
@@ -37,8 +40,19 @@ def is_loss(metric_of: Callable[[np.ndarray], float], outcome: np.ndarray, n_cla
     `metric_of` takes the position of each row's predicted class.
     """
     outcome = outcome.astype(np.intp)
+    mistaken = (outcome + 1) % n_classes
     with np.errstate(all="ignore"):
         right = metric_of(outcome)
-        if not right < metric_of((outcome + 1) % n_classes):
-            return False
-        return not any(metric_of(np.full_like(outcome, label)) < right for label in range(n_classes))
+        wrong = _value_or_nan(metric_of, mistaken)
+        if np.isnan(wrong):
+            wrong = _value_or_nan(metric_of, np.where(np.arange(len(outcome)) % 2, mistaken, outcome))
+        constants = (_value_or_nan(metric_of, np.full_like(outcome, label)) for label in range(n_classes))
+        return right < wrong and not any(constant < right for constant in constants)
+
+
+def _value_or_nan(metric_of: Callable[[np.ndarray], float], predicted: np.ndarray) -> float:
+    """A metric such as the cost per case found need not be defined where no case is found."""
+    try:
+        return metric_of(predicted)
+    except (ArithmeticError, ValueError):
+        return np.nan

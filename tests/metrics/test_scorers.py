@@ -418,3 +418,30 @@ def test_a_finished_scorer_keeps_an_event_that_prints_ambiguously(held, case, co
 
     finished = metrics.make_scorer(metrics.f1_score, pos_label=case, zero_division=0)
     assert tuned(population_scorer(finished, design)) == tuned(population_scorer("f1", design, pos_label=case))
+
+
+def alerts_per_case(y_true, y_pred, sample_weight=None):
+    return 1 / float(metrics.precision_score(y_true, y_pred, sample_weight=sample_weight, zero_division=0))
+
+
+def miscalibration_by_decile(y_true, y_pred, sample_weight=None):
+    return np.abs(np.bincount(pd.qcut(y_pred, 10, labels=False), sample_weight * (y_true - y_pred))).sum()
+
+
+@pytest.mark.parametrize(
+    ("loss", "method"), [(alerts_per_case, "predict"), (miscalibration_by_decile, "predict_proba")]
+)
+def test_a_loss_need_not_be_defined_for_useless_predictions(held, loss, method):
+    X, y, design = held
+    model = LogisticRegression().fit(X, y)
+    assert population_scorer(loss, design, response_method=method)(model, X, y) < 0
+
+
+@pytest.mark.parametrize("prevalence", [1e-5, 0.002, 0.01])
+def test_a_calibration_error_is_a_loss_however_rare_the_event(held, prevalence):
+    def calibration_error(y_true, y_pred, sample_weight=None):
+        return np.abs(np.bincount((10 * y_pred).astype(int), sample_weight * (y_true - y_pred))).sum()
+
+    X, y, _ = held
+    scorer = population_scorer(calibration_error, PopulationShares(prevalence), response_method="predict_proba")
+    assert scorer(LogisticRegression().fit(X, y), X, y) < 0
