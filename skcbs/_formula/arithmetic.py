@@ -20,6 +20,8 @@ def calculate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any
     """Call a function or a method. Integers stay exact, unless the answer does not fit one."""
     if function is operator.xor:
         _refuse_caret_as_power(args)
+    if function is operator.invert:
+        _refuse_tilde_on_integers(args)
     operands = operands_of(function, args)
     is_method = len(operands) > len(args)
 
@@ -94,3 +96,8 @@ def _refuse_caret_as_power(operands: tuple[Any, ...]) -> None:
             "inside a term the code is Python, where ^ is not a power but an exclusive or. Write ** for a power, as "
             "in I(x**2), or != to compare two 0/1 columns."
         )
+
+
+def _refuse_tilde_on_integers(operands: tuple[Any, ...]) -> None:
+    if _has_integers(operands):
+        raise ValueError("~ turns the integers 0 and 1 into -1 and -2. For 'not x', write x == 0.")

@@ -17,6 +17,7 @@ from skcbs._formula.parsing import alias_quoted_names, restore_quoted_names
 from skcbs._inputs.messages import listing
 
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Pow: "pow", ast.BitXor: "xor"}
+_UNARY_OPERATORS = {ast.USub: "neg", ast.Invert: "invert"}
 # Code that calls one of these on a column has said what its missing values mean.
 _MISSING_AWARE = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
 
@@ -152,9 +153,9 @@ class _Rewriter(ast.NodeTransformer):
         return self._operation(_OPERATORS[type(node.op)], node.left, node.right)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
-        if not isinstance(node.op, ast.USub):
+        if type(node.op) not in _UNARY_OPERATORS:
             return self.generic_visit(node)
-        return self._operation("neg", node.operand)
+        return self._operation(_UNARY_OPERATORS[type(node.op)], node.operand)
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
         outer = self.parameters

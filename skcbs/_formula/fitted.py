@@ -12,7 +12,7 @@ from skcbs._formula.columns import Column, Kind, read_columns
 from skcbs._formula.expressions import Expression
 from skcbs._formula.factors import Factor, fit_factor
 from skcbs._formula.levels import known_codes
-from skcbs._formula.parsing import COLUMN_ONE, parse
+from skcbs._formula.parsing import COLUMN_ONE, nesting_factors, parse
 from skcbs._formula.terms import Product, build_spec, feature_names, multiply, plan_products
 from skcbs._inputs.frames import column_names, n_rows
 
@@ -69,9 +69,25 @@ def fit_formula(formula: str, X: Any, handle_unknown: str) -> tuple[FittedFormul
     for factor in factors.values():
         if factor.is_categorical:  # C(levels=...) may have left out a level that occurs
             factor.codes(columns, n_rows(X), handle_unknown)
+    for key in nesting_factors(formula):
+        if key in factors:
+            _refuse_lost_ratio(factors[key], columns, n_rows(X))
 
     spec = build_spec(terms, written, factors)
     return FittedFormula(types, factors, plan_products(spec, factors), feature_names(spec)), spec
+
+
+def _refuse_lost_ratio(numerator: Factor, columns: dict[str, Column], size: int) -> None:
+    """Terms can be nested in categories, or in an indicator. After a quantity, ``/`` was meant to divide."""
+    if numerator.is_categorical:
+        return
+    numbers = numerator.numbers(columns, size)
+    if not np.isin(numbers[~np.isnan(numbers)], (0, 1)).all():
+        name = numerator.expression.text
+        raise ValueError(
+            f"Between terms, {name} / x does not divide: it gives {name} and the product of the two. For a ratio, "
+            f"write I({name} / x); for the product, {name} + {name}:x."
+        )
 
 
 def _written_factors(terms: Any) -> dict[str, WrittenFactor]:

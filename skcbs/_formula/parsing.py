@@ -2,6 +2,7 @@
 
 import keyword
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import formulaic
@@ -20,6 +21,7 @@ def parse(formula: str) -> Any:
     """The terms of a right-hand side."""
     parser = _Parser()
     try:
+        _refuse_lost_numbers(parser.get_ast(formula), formula)
         terms = formulaic.Formula.from_spec(formula, parser=parser)
     except (FormulaicError, SyntaxError) as error:
         raise ValueError(f"formula={formula!r} cannot be read: {str(error).splitlines()[0]}") from error
@@ -77,6 +79,38 @@ def _refuse_names_that_read_as_code(tokens: list[Token]) -> None:
         if is_computed and token.token in names:
             raise ValueError(
                 f"The formula uses {token.token!r} both as a column's name and as code. Rename the column."
+            )
+
+
+def nesting_factors(formula: str) -> list[str]:
+    """The factors that stand alone to the left of a ``/``, which nests what follows in them."""
+    found = []
+    for node in _operations(_Parser().get_ast(formula)):
+        if node.operator.symbol == "/":
+            factors = [factor for term in node.args[0].to_terms() for factor in term.factors]
+            if len(factors) == 1:
+                found.append(factors[0].expr)
+    return found
+
+
+def _operations(node: Any) -> Iterator[ASTNode]:
+    if isinstance(node, ASTNode):
+        yield node
+        for operand in node.args:
+            yield from _operations(operand)
+
+
+def _refuse_lost_numbers(tree: Any, formula: str) -> None:
+    """Between terms, ``age - 50`` removes a term that is not there, and ``cost / 100`` divides nothing."""
+    for node in _operations(tree):
+        if node.operator.symbol not in ("+", "-", "*", "/"):
+            continue
+        values = [arg.token for arg in node.args if isinstance(arg, Token) and arg.kind is Token.Kind.VALUE]
+        numbers = [value for value in values if value not in ("0", "1")]
+        if numbers:
+            raise ValueError(
+                f"In formula={formula!r}, {node.operator.symbol} combines terms, and does no arithmetic with "
+                f"{numbers[0]}. Put arithmetic inside I(), as in I(x {node.operator.symbol} {numbers[0]})."
             )
 
 

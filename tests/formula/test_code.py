@@ -203,3 +203,25 @@ def test_a_spline_after_a_sampler_gives_the_populations_risks():
     steps = skcbs.ChoiceBasedSampler(3, random_state=0), Formula("bs(dose, df=4)"), skcbs.WESMLClassifier()
     model = skcbs.make_pipeline(*steps).fit(people, rng.random(100_000) < risk)
     assert_allclose(model.predict_proba(people)[:, 1], risk, rtol=0.25)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("a / b", "I(a / x)"),
+        ("g + log(b) / a", "I(log(b) / x)"),
+        ("(a - 50):g", "I(x - 50)"),
+        ("a / 100", "I(x / 100)"),
+        ("0.5 * a", "I(x * 0.5)"),
+        ("a:I(~flag)", "x == 0"),
+    ],
+)
+def test_operators_that_only_look_like_arithmetic_are_refused(text, advice):
+    with pytest.raises(ValueError, match=re.escape(advice)):
+        Formula(text).fit(X.assign(flag=(X.a > 0).astype(int)))
+
+
+def test_terms_nest_in_an_indicator_and_booleans_are_negated():
+    flag = X.a > 0
+    features = Formula("flag / b + I(~(a > 0)) - 1").fit_transform(X.assign(flag=flag.astype(int)))
+    assert_allclose(features, np.c_[flag, ~flag, flag * X.b])
