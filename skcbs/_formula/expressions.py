@@ -20,6 +20,7 @@ _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Pow: "pow", a
 _UNARY_OPERATORS = {ast.USub: "neg", ast.Invert: "invert"}
 # Code that calls one of these on a column has said what its missing values mean.
 _MISSING_AWARE = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
+_KEEP_MISSING = {"log", "log2", "log10", "log1p", "exp", "sqrt", "abs"}
 
 States = dict[str, dict[str, Any]]
 
@@ -166,9 +167,9 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         if isinstance(node.func, ast.Attribute) and node.func.attr in _MISSING_AWARE:
-            subject = self.column_of(node.func.value)
-            subjects = [subject] if subject else map(self.column_of, node.args[:1])
-            self.handled.update(filter(None, subjects))
+            self.handled.update(self._columns_in_arithmetic(node.func.value))
+            for argument in node.args[:1]:
+                self.handled.update(self._columns_in_arithmetic(argument))
 
         name = node.func.id if isinstance(node.func, ast.Name) else None
         key = restore_quoted_names(ast.unparse(node), self.quoted)
@@ -181,6 +182,17 @@ class _Rewriter(ast.NodeTransformer):
         if name in LEARNING:
             return ast.Call(ast.Name("_learn"), [ast.Constant(key), function, *args], keywords)
         return ast.Call(ast.Name(self.caller), [function, *args], keywords)
+
+    def _columns_in_arithmetic(self, node: ast.AST) -> set[str]:
+        """The columns whose missing values reach this value as missing. A comparison would make them False."""
+        if name := self.column_of(node):
+            return {name}
+        match node:
+            case ast.BinOp(left=left, op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), right=right):
+                return self._columns_in_arithmetic(left) | self._columns_in_arithmetic(right)
+            case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[operand]) if name in _KEEP_MISSING:
+                return self._columns_in_arithmetic(operand)
+        return set()
 
     def _operation(self, name: str, *operands: ast.expr) -> ast.AST:
         function = ast.Attribute(ast.Name("_operator"), name)

@@ -91,3 +91,17 @@ def test_attributes_of_an_unavailable_alternative_may_be_missing(make, convert):
     assert_allclose(inspection.marginal_effects(model, convert(X), y, "cost_air").estimate, slope, rtol=1e-5)
     with pytest.raises(ValueError, match=r"NaN or infinity in .*cost_air"):
         model.predict_proba(convert(X.assign(has_air=True)))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a.fillna(b)", [1, 5, 4, np.nan]),
+        ("I((a / b).fillna(0))", [0, 0, 2, 0]),
+        ("np.nan_to_num(np.log2(a))", [0, 0, 2, 0]),
+        ("I((a > 2).fillna(True))", [0, np.nan, 1, np.nan]),
+    ],
+)
+def test_filling_reaches_through_arithmetic_and_takes_a_column_with_gaps(text, expected):
+    frame = pd.DataFrame({"a": [1, None, 4, None], "b": [None, 5, 2, None]})
+    assert_allclose(Formula(text).fit_transform(frame).iloc[:, 0], expected)
