@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from formulaic import FactorValues
 from formulaic.transforms import TRANSFORMS, basis_spline, hashed, stateful_transform
 
 from skcbs._inputs.messages import listing
@@ -56,6 +57,17 @@ def _basis_spline(
     return basis(x, extrapolation=extrapolation)
 
 
+def _cubic_spline(name: str) -> Any:
+    """formulaic's spline of this name, but admitting that its columns sum to 1, so that the intercept replaces one."""
+
+    @stateful_transform
+    def spline(x: Any, *args: Any, _state: Any = None, **options: Any) -> Any:
+        basis = TRANSFORMS[name](x, *args, _state=_state, **options)
+        return FactorValues(basis, spans_intercept=_state["constraints"] is None)
+
+    return spline
+
+
 def _refuse_outer_knots(knots: list[float], lower: float, upper: float) -> None:
     outside = [knot for knot in knots if knot < lower or knot > upper]
     if outside:
@@ -71,6 +83,7 @@ def _exp10(x: Any) -> Any:
 
 
 FUNCTIONS = TRANSFORMS | {"C": Categorised, "hashed": _hashed, "bs": _basis_spline, "exp10": _exp10, "pd": pd}
+FUNCTIONS |= {name: _cubic_spline(name) for name in ("cr", "cs", "cc")}
 NAMESPACES = ("np", "pd", "contr")
 # These keep in `_state` what they learn from the rows of the fit.
 LEARNING = {name for name, function in FUNCTIONS.items() if getattr(function, "__is_stateful_transform__", False)}

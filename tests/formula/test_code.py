@@ -2,6 +2,7 @@
 
 import re
 
+import formulaic
 import numpy as np
 import pandas as pd
 import pytest
@@ -225,3 +226,10 @@ def test_terms_nest_in_an_indicator_and_booleans_are_negated():
     flag = X.a > 0
     features = Formula("flag / b + I(~(a > 0)) - 1").fit_transform(X.assign(flag=flag.astype(int)))
     assert_allclose(features, np.c_[flag, ~flag, flag * X.b])
+
+
+@pytest.mark.parametrize("text", ["cr(a, df=4)", "cc(a, df=4)", "cr(a, df=3) * g", "cr(a, df=3, constraints='center')"])
+def test_cubic_splines_do_not_repeat_the_intercept(text):
+    ours = np.c_[np.ones(len(X)), Formula(text).fit_transform(X)]
+    both = np.c_[ours, formulaic.model_matrix(text, X.astype({"g": object}))]
+    assert np.linalg.matrix_rank(ours) == ours.shape[1] == np.linalg.matrix_rank(both)

@@ -69,7 +69,7 @@ def test_names_reach_the_estimator(study, make):
         "(x + k + g)**2",
         "C(g, contr.sum):x + C(k, contr.poly) * C(h, contr.helmert)",
         "C(g, contr.treatment('b')) + C(h, {'up': [1, -1]}) + C(k, levels=[3, 2, 1, 0])",
-        "bs(x, df=5, include_intercept=True) * h + cr(x, df=3):g + poly(k, 2)",
+        "bs(x, df=5, include_intercept=True) * h + cr(x, df=3, constraints='center'):g + poly(k, 2)",
         "C(k // 2 * 10) + C(np.minimum(k, 2)) + C(x > 0) + I(k & 1) + I(k.astype(str) == '2')",
         "hashed(g, levels=4) + same + same:x + scale(x, center=x.median())",
     ],
