@@ -7,7 +7,8 @@ import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 from scipy import sparse
 
-from skcbs._inputs.door import canonical_sparse
+from skcbs._inputs.door import canonical_sparse, check_aligned
+from skcbs._inputs.factorize import is_missing
 from skcbs._inputs.frames import as_series, column_names, is_frame, take_rows
 from skcbs._inputs.labels import encode, plain, plain_list
 from skcbs._inputs.messages import listing
@@ -34,10 +35,7 @@ class Column(NamedTuple):
 
     def levels(self) -> dict[Any, int]:
         """The values that occur, each with a row that holds it: in the order of the declared categories, or sorted."""
-        if is_frame(self.X):
-            rows = np.flatnonzero(~as_series(self.values).is_null().to_numpy())
-        else:
-            rows = np.flatnonzero([value is not None and value == value for value in self.values])
+        rows = np.flatnonzero(self._is_present())
         levels, codes = encode(take_rows(self.values, rows), f"Column {self.name!r}")
         found = dict(zip(plain_list(levels), rows[np.unique(codes, return_index=True)[1]].tolist(), strict=True))
         declared = [plain(level) for level in getattr(getattr(self.values, "dtype", None), "categories", ())]
@@ -46,7 +44,9 @@ class Column(NamedTuple):
     def changed(self, change: Any) -> Any:
         """X with this column set to one value, or to a function of its present values."""
         if callable(change):
-            change = np.asarray(change(np.array(self.values) if self.numbers is None else self.numbers.copy()))
+            result = change(np.array(self.values) if self.numbers is None else self.numbers.copy())
+            check_aligned(X=self.X, result=result)
+            change = np.asarray(result)
             if change.shape != (len(self.values),):
                 raise ValueError(f"The function for {self.name!r} must give a value for each row; got {change.shape}.")
         elif np.ndim(change):
@@ -71,12 +71,19 @@ class Column(NamedTuple):
     def _with_levels(self, change: Any) -> Any:
         """Copying from rows that hold the values keeps any library's dtype, and refuses a misspelt level."""
         known = self.levels()
-        wanted, codes = encode(change if np.ndim(change) else [change], f"The new values of {self.name!r}")
+        rows = np.arange(len(self.values))
+        is_set = np.ones(len(rows), dtype=bool)
+        if np.ndim(change):  # a function may leave missing values as they are
+            is_set = self._is_present() | _are_present(change)
+        wanted, codes = encode(change[is_set] if np.ndim(change) else [change], f"The new values of {self.name!r}")
         strangers = [level for level in plain_list(wanted) if level not in known]
         if strangers:
             raise ValueError(f"Column {self.name!r} has no level {listing(strangers)}. It holds {listing(known)}.")
-        rows = np.array([known[level] for level in plain_list(wanted)])[codes]
-        return self.replaced(take_rows(self.values, np.broadcast_to(rows, len(self.values)).copy()))
+        rows[is_set] = np.array([known[level] for level in plain_list(wanted)])[codes]
+        return self.replaced(take_rows(self.values, rows))
+
+    def _is_present(self) -> np.ndarray:
+        return ~as_series(self.values).is_null().to_numpy() if is_frame(self.X) else _are_present(self.values)
 
     def replaced(self, values: Any) -> Any:
         """X with an array, or a series of its own library, in place of this column."""
@@ -118,6 +125,10 @@ def find_column(X: Any, key: Any) -> Any:
     if key not in names:
         raise ValueError(f"X has no column {key!r}. Its columns are {listing(keys)}.")
     return names[key]
+
+
+def _are_present(values: np.ndarray) -> np.ndarray:
+    return np.array([not is_missing(value) for value in values], dtype=bool)
 
 
 def _as_floats(values: Any) -> np.ndarray | None:
