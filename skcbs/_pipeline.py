@@ -144,7 +144,7 @@ class Pipeline(pipeline.Pipeline):
                     f"There are two designs: the sampler {self.steps[0][0]!r}, and the last step's design=. For "
                     f"population data use {_FORM} with no design=; for a sample already drawn, leave the sampler out."
                 )
-        elif isinstance(unwrap(final)[-1], DesignedClassifier):
+        elif isinstance(unwrap(getattr(final, "estimator", final))[-1], DesignedClassifier):  # an unfitted search too
             raise DesignError(
                 f"The sampler's design cannot reach an estimator inside {type(final).__name__}. Put the estimator and "
                 f"its transformers in this pipeline itself, {_FORM}, and any search or threshold around the whole."

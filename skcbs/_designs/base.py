@@ -93,7 +93,7 @@ def refuse_sample_data(rows: Rows, fitted: ClassMix) -> None:
     if np.ptp(odds) > np.log(2) and counts @ odds > _EVIDENCE > misfit:
         raise DesignError(
             "These rows look like the sample that the model drew, but a model with a sampler scores population data. "
-            "To score a sample, use population_scorer(metric, model.design_)."
+            "To score a sample, use population_scorer(metric, model.design_) (model[-1].design_ for a pipeline)."
         )
 
 

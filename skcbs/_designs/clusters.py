@@ -7,7 +7,7 @@ import numpy as np
 
 from skcbs._inputs.frames import as_names
 from skcbs._inputs.labels import Codes, encode, plain_list
-from skcbs._inputs.spelling import check_names
+from skcbs._inputs.spelling import blank_values, check_names
 from skcbs.exceptions import DesignError
 
 
@@ -64,6 +64,11 @@ def encode_clusters(columns: list[Any], names: list[str], dyadic: bool) -> Clust
         ways = [Codes(levels, move.take(way.codes)) for move, way in zip(moves, ways, strict=True)]
     for way, name in zip(ways, names, strict=True):
         check_names(way.levels, name)
+        if blank := blank_values(way.levels):
+            raise DesignError(
+                f"{name} has the value {blank[0]!r}, which is how a missing value reads as text. Those rows would "
+                "form one cluster. If they are unrelated, give each an id of its own."
+            )
         if len(way.levels) < 2:
             raise DesignError(f"{name} has a single value. Clustered errors need many clusters.")
     return Clusters(ways, dyadic)

@@ -164,8 +164,9 @@ class Strata:
         if np.isnan(table).any():
             raise DesignError(
                 "This correction needs the rate that each row would have had in every class, and the design lacks "
-                "some. Give a rate for every label in every cell, as in SamplingRates({0: 'rate', 1: 1.0}), or "
-                "weight instead (WESMLClassifier), which needs only each row's own rate."
+                "some. Give a rate for every label in every cell, as in SamplingRates({0: 'rate', 1: 1.0}), where "
+                "'rate' holds the rate as a control, on the cases' rows too. Or weight instead (WESMLClassifier), "
+                "which needs only each row's own rate."
             )
         return table, codes
 

@@ -171,7 +171,8 @@ def population_of(table: Table) -> np.ndarray:
         share = sum(table.absent.values()) / (population.sum() + sum(table.absent.values()))
         message = (
             f"No row has the label {listing(unseen)}, which holds {share:.3%} of the population. Stratify the folds "
-            "so that each has every class, or take that label out of the table."
+            "so that each has every class, or take that label out of the table (and divide the other shares by their "
+            "sum)."
         )
         raise ending_search(DesignError(f"{message} {RECODING}" if are_codes(table.labels) else message))
     empty = (population == 0) & (table.present > 0)
@@ -221,7 +222,10 @@ def _share_of_one(share: float, rows: Rows) -> dict[Any, float]:
         advice = " Divide a percentage by 100." if 1 < share < 100 else ""
         raise DesignError(f"A lone share is a prevalence, strictly between 0 and 1; got {share!r}.{advice}")
     if rows.cells is not None:
-        raise DesignError("A lone share cannot describe cells. Give {(cell, label): share}, or leave the cells out.")
+        raise DesignError(
+            "A lone share cannot describe cells. Give {(cell, label): share}. Leave the cells out only if the draw "
+            "ignored them."
+        )
     labels = plain_list(rows.classes)
     if labels not in ([0, 1], [-1, 1]):
         raise DesignError(

@@ -184,7 +184,7 @@ class CorrectedClassifier(DesignedClassifier):
 def _is_small_logit(fitted: Any, strata: Strata) -> bool:
     """Whether the model has a free intercept, and too few parameters to overfit."""
     model = unwrap(fitted)[-1]
-    return is_logit(model) and model.fit_intercept and not strata.overfits(model.n_features_in_)
+    return is_logit(fitted) and model.fit_intercept and not strata.overfits(model.n_features_in_)
 
 
 def _missed_mix(own: OwnRows, frozen: bool, method: str) -> str:

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from skcbs._estimators.base import DesignedClassifier
-from skcbs._estimators.unwrap import unwrap
+from skcbs._estimators.unwrap import transformers_of, unwrap
 from skcbs._inputs.frames import copy_rows
 from skcbs._inputs.labels import plain_list
 from skcbs._inputs.messages import listing
@@ -33,6 +34,21 @@ def check_inner(estimator: Any) -> None:
 
 
 def is_logit(estimator: Any) -> bool:
+    """Whether the whole model is a logit: its last step is one, and no step before that has seen the labels.
+
+    A step such as TargetEncoder gives the model's own rows away, so they cannot stand in for held-out ones.
+    """
+    steps = [step for layer in unwrap(estimator) for step in transformers_of(layer)]
+    return _ends_in_logit(estimator) and not any(map(_learns_from_labels, steps))
+
+
+def _learns_from_labels(step: Any) -> bool:
+    nested = step.get_params(deep=True).values() if hasattr(step, "get_params") else ()
+    parts = [part for part in (step, *nested) if isinstance(part, BaseEstimator)]
+    return any(get_tags(part).target_tags.required for part in parts)
+
+
+def _ends_in_logit(estimator: Any) -> bool:
     from sklearn.linear_model import LogisticRegression, LogisticRegressionCV  # slow to import
 
     return isinstance(unwrap(estimator)[-1], LogisticRegression | LogisticRegressionCV)
@@ -40,7 +56,7 @@ def is_logit(estimator: Any) -> bool:
 
 def check_converges(estimator: Any, rarest_share: float) -> None:
     """Refuse design weights under which LogisticRegression stops early, as it does with no warning."""
-    if is_logit(estimator) and rarest_share < _LEAST_SHARE_IN_TOLS * unwrap(estimator)[-1].tol:
+    if _ends_in_logit(estimator) and rarest_share < _LEAST_SHARE_IN_TOLS * unwrap(estimator)[-1].tol:
         raise DesignError(
             f"With weights that make a class {rarest_share:.2g} of the total, LogisticRegression stops far from the "
             "optimum. Use WESMLClassifier, which is the same weighted fit and converges at any prevalence."
@@ -87,5 +103,5 @@ def _weight_argument(estimator: Any) -> str:
     raise DesignError(
         f"{type(estimator).__name__}.fit takes no sample_weight, which method='weights', frequencies and rates "
         "that vary within a class all need. Use a classifier that takes weights, such as "
-        "HistGradientBoostingClassifier, or a design without cells and method='auto'."
+        "HistGradientBoostingClassifier."
     )

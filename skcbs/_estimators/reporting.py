@@ -88,7 +88,8 @@ class Report:
             if sign < 0 and not model.link.symmetric:
                 raise ValueError(
                     f"The {model.description} link is not symmetric, and it was fitted for {labels[1]!r}. To model "
-                    f"{labels[0]!r}, refit with the outcome y == {labels[0]!r}."
+                    f"{labels[0]!r}, refit with the outcome y == {labels[0]!r}, and recode the design to match: True "
+                    f"takes the entries of {labels[0]!r}."
                 )
             modelled = f"P(y = {labels[sign > 0]!r})"
         errors = np.full(len(self.params), np.nan) if self.covariance is None else np.sqrt(self.covariance.diagonal())
@@ -135,8 +136,8 @@ def warn_about(fit: Fit, report: Report, strata: Strata, options: Options) -> No
     if not options.alpha and strata.overfits(n_features):
         warn(
             f"The sample has too few controls for {n_features} unpenalised terms, so the fit is overconfident and its "
-            "risks can be several times too high. Draw more controls (a higher ratio), or choose alpha by "
-            "cross-validation.",
+            "risks can be several times too high. Draw more controls (a higher ratio), or use "
+            "PriorCorrectedLogit and choose alpha by cross-validation.",
             DesignWarning,
         )
     for caution in fit.cautions:

@@ -53,8 +53,8 @@ def refuse_not_finite(features: Features) -> NoReturn:
     bad = [f"{name!r} ({count} rows)" for name, count in counts.items() if count]
     if bad:
         raise ValueError(
-            f"X contains NaN or infinity in {', '.join(bad[:8])}. Impute those values (SimpleImputer), or use "
-            "CorrectedClassifier with a model that takes them."
+            f"X contains NaN or infinity in {', '.join(bad[:8])}. Impute those values (SimpleImputer, after "
+            "replacing infinities with NaN), or use CorrectedClassifier with a model that takes them."
         ) from None
     largest = max(range(matrix.n_columns), key=lambda k: np.abs(matrix.column(k).astype(float)).max())
     raise ValueError(f"The values of X overflow; the largest are in {features.names[largest]!r}. Rescale it.") from None

@@ -70,10 +70,11 @@ def as_names(names: Any, argument: str) -> list[Any]:
 def get_column(X: Any, name: Any, argument: str) -> Any:
     """The column of X that `argument` names, as the frame's own series."""
     if not is_frame(X):
+        to_fit = f" Or give the values to fit, as in fit(X, y, {argument}=...)."
         raise DesignError(
             f"{argument} names the column {name!r}, but X ({type(X).__name__}) has no column names, and positions "
-            "are not accepted. Pass a data frame, use skcbs.make_pipeline if a transformer comes first, or give "
-            "the values to fit, as in fit(X, y, cells=..., cluster=...)."
+            "are not accepted. Pass a data frame, and use skcbs.make_pipeline if a transformer comes first."
+            + (to_fit if argument in ("cells", "cluster") else "")
         )
     names = column_names(X)
     if name not in names:

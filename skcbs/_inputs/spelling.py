@@ -8,14 +8,15 @@ import numpy as np
 from skcbs._inputs.messages import listing, warn
 from skcbs.exceptions import DesignWarning
 
-_MISSING_AS_TEXT = ("", "nan", "<NA>")  # an empty field of a file, and what astype(str) makes of a missing value
+# An empty field of a file, what astype(str) makes of a missing value, and how databases export one.
+_MISSING_AS_TEXT = ("", "nan", "NaN", "<NA>", "NULL")
 
 
 def check_labels(labels: np.ndarray) -> None:
     """Refuse mistyped labels. Each would be a class of its own, and the rarest class is taken for the cases."""
     if not _is_text(labels):
         return
-    blank = [label for label in labels.tolist() if _respaced(label) in _MISSING_AS_TEXT]
+    blank = blank_values(labels)
     if blank:
         raise ValueError(
             f"y has the label {listing(blank)}, which is how a missing value reads as text. Drop those rows, or give "
@@ -25,7 +26,7 @@ def check_labels(labels: np.ndarray) -> None:
     if twins:
         raise ValueError(
             f"y has labels that differ only by case or spaces: {listing(twins)}. Spell them alike, as "
-            "y.str.strip().str.lower() does. If they are different classes, give them different names."
+            "y.str.lower().str.split().str.join(' ') does. If they are different classes, give them different names."
         )
 
 
@@ -36,7 +37,8 @@ def check_names(levels: np.ndarray, what: str) -> None:
     twins = _twins(levels, _respaced)
     if twins:
         raise ValueError(
-            f"{what} has values that differ only by spaces: {listing(twins)}. Spell them alike, as .str.strip() does."
+            f"{what} has values that differ only by spaces: {listing(twins)}. Spell them alike, as "
+            ".str.split().str.join(' ') does."
         )
     # Genotypes and generated ids do differ by case alone.
     warn(
@@ -44,6 +46,11 @@ def check_names(levels: np.ndarray, what: str) -> None:
         "to be different. If they are the same, spell them alike, as .str.lower() does.",
         DesignWarning,
     )
+
+
+def blank_values(levels: np.ndarray) -> list[str]:
+    """The levels that are a missing value, read as text."""
+    return [level for level in levels.tolist() if level.strip() in _MISSING_AS_TEXT] if _is_text(levels) else []
 
 
 def _is_text(levels: np.ndarray) -> bool:

@@ -147,7 +147,8 @@ def _positions(spec: Any, labels: list[Any], names: list[str]) -> list[int]:
     if lacking:
         raise ValueError(
             f"DiscreteChoice needs the column {listing(lacking)}, which X lacks; X has {listing(names)}. For an "
-            "attribute that only some alternatives have, give {label: column}."
+            "attribute that only some alternatives have, give {label: column}. Under cross_val_predict or an ensemble, "
+            "which recode the labels, code y as 0, 1, ... yourself."
         )
     return [names.index(columns[label]) if label in columns else _ABSENT for label in labels]
 

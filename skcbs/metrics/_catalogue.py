@@ -41,6 +41,11 @@ class Metric:
     function: Callable[..., float]
     arguments: dict[str, Any]
 
+    @property
+    def names_weights(self) -> bool:
+        """Whether the function has a ``sample_weight`` of its own, and not only ``**kwargs`` that may swallow it."""
+        return "sample_weight" in signature(self.function).parameters
+
     def scorer(self, default_event: Any) -> Any:
         """scikit-learn's own default event is 1, which other labels lack or, as with 1 and 2, may not mean."""
         is_known = _is_from_sklearn(self.function) or _unwrapped(self.function) is _partial_roc_auc
@@ -107,7 +112,10 @@ def read_metric(metric: Any, arguments: dict[str, Any]) -> Any:
             raise ValueError(f"{metric!r} is a finished scorer, and cannot take {listing(arguments)}. Pass a function.")
         return metric
     if not callable(metric):
-        raise ValueError(f"metric must be a name, a function or a scorer; got {metric!r}. For several, use a dict.")
+        raise ValueError(
+            f"metric must be a name, a function or a scorer; got {metric!r}. For several, pass scoring= a dict of "
+            "scorers, one per metric."
+        )
     takes = signature(metric).parameters
     open_ended = any(each.kind == Parameter.VAR_KEYWORD for each in takes.values())
     if "sample_weight" not in takes and not open_ended:

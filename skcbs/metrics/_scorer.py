@@ -1,5 +1,6 @@
 """Scorers that work out their weights from the design."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn, Self
@@ -15,7 +16,7 @@ from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.unwrap import unwrap
 from skcbs._inputs.frames import follow_rows, take_rows
 from skcbs._inputs.messages import check_number
-from skcbs._inputs.searches import stopping_searches
+from skcbs._inputs.searches import ending_search, stopping_searches
 from skcbs._models.logit import Softmax
 from skcbs._sampling.base import split_outcome
 from skcbs._sampling.select import draw_rows
@@ -83,8 +84,10 @@ class PopulationScorer:
         self.metric, self.design, self.max_ratio = metric, design, max_ratio
         if metric not in _CONDITIONAL:
             self._metric = read_metric(metric, arguments)
-        elif arguments or max_ratio or not isinstance(design, MatchedSample):
-            raise DesignError(f"{metric!r} takes a MatchedSample and no more; got {design!r}. Use 'log_loss'.")
+        elif not isinstance(design, MatchedSample):
+            raise DesignError(f"{metric!r} takes a MatchedSample; got {type(design).__name__}. Use 'log_loss'.")
+        elif arguments or max_ratio:
+            raise DesignError(f"{metric!r} takes a MatchedSample and no more. Leave out max_ratio and other arguments.")
         # Threshold tuning asks the stand-in which class the thresholds are for.
         event = None if metric in _CONDITIONAL else named_event(self._metric)
         self._stand_in = make_scorer(self._score_labels, **({} if event is None else {"pos_label": event}))
@@ -136,12 +139,14 @@ class PopulationScorer:
             kept, weights = _thinned(outcome, weights, self.max_ratio)
             X, outcome, params = take_rows(X, kept), outcome[kept], follow_rows(params, X, kept)
 
-        def score(model: Any, model_input: Any) -> float:
+        def score(model: Any, model_input: Any, weights: np.ndarray = weights) -> float:
             scorer = self._metric
             if isinstance(scorer, Metric):
                 scorer = scorer.scorer(None if event is None else rows.classes[event])
             return float(scorer(model, model_input, rows.classes.take(outcome), sample_weight=weights, **params))
 
+        if isinstance(self._metric, Metric) and not self._metric.names_weights:
+            _check_weights_count(partial(score, Oracle(rows.classes)), outcome, len(rows.classes))
         if isinstance(self._metric, Metric) and not self._metric.has_direction:
             loss = is_loss(partial(score, Oracle(rows.classes)), outcome, len(rows.classes))
             self._metric = replace(self._metric, arguments=self._metric.arguments | {"greater_is_better": not loss})
@@ -156,6 +161,21 @@ class _Echo(Oracle):
 
     def predict_proba(self, X: Any) -> NoReturn:
         raise _no_threshold()
+
+
+def _check_weights_count(metric_of: Callable[..., float], outcome: np.ndarray, n_classes: int) -> None:
+    """Refuse a metric that stays the same when the rows that are predicted wrongly weigh more."""
+    is_wrong = np.zeros(len(outcome), dtype=bool)
+    is_wrong[np.argsort(outcome, kind="stable")[::2]] = True  # half of each class
+    predicted = (outcome + is_wrong.astype(np.intp)) % n_classes
+    equal_weights = np.ones(len(outcome))
+    if metric_of(predicted, equal_weights) == metric_of(predicted, equal_weights + is_wrong * (1 + outcome)):
+        raise ending_search(
+            ValueError(
+                "The metric takes **kwargs but ignores sample_weight, so it would describe the sample. Give it a "
+                "sample_weight argument, and use the weights."
+            )
+        )
 
 
 def _no_threshold() -> ValueError:

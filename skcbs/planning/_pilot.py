@@ -162,11 +162,15 @@ class Pilot:
 def _check_plannable(fitted: Fitted, problem: Problem) -> None:
     strata, estimator = problem.strata, fitted.estimator
     if problem.clusters is not None:
-        raise DesignError("Plans assume independent rows, and this pilot has clusters. Refit it without cluster=.")
+        raise DesignError(
+            "Plans assume independent rows, and this pilot has clusters. Refit it to one row per cluster, without "
+            "cluster= and its column."
+        )
     if strata.row_rate is not None or strata.drawn.shape[1] != len(strata.group) or strata.known == "nothing":
         raise DesignError(
             "A pilot's design must give one rate, share or count for each label in each cell. Draw the pilot with "
-            "ChoiceBasedSampler, or describe it with PopulationCounts."
+            "ChoiceBasedSampler, or describe it with PopulationCounts, but only if every row of a stratum had the "
+            "same chance."
         )
     if isinstance(estimator, WESMLClassifier | PriorCorrectedLogit):
         return

@@ -103,7 +103,7 @@ def test_names_go_to_the_constructor_and_values_to_fit(by_site):
     with pytest.raises(DesignError, match=r"fit\(X, y, cells=values\)"):
         WESMLClassifier(PopulationCounts(counts, cells=X.site)).fit(X, y)
     to_array = make_column_transformer(("passthrough", ["age", "smoker"]))
-    with pytest.raises(DesignError, match=r"Pass a data frame, use skcbs\.make_pipeline"):
+    with pytest.raises(DesignError, match=r"Pass a data frame, and use skcbs\.make_pipeline"):
         pipeline.make_pipeline(to_array, WESMLClassifier(by_site.design)).fit(X, y)
     for fit in (
         WESMLClassifier(by_site.design).fit(X, y),

@@ -9,14 +9,15 @@ from numpy.testing import assert_allclose
 from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import d2_log_loss_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import skcbs
@@ -247,3 +248,14 @@ def test_a_step_that_works_in_place_changes_neither_the_fit_nor_the_rows(drawn, 
     assert_allclose(given, 5 * X + 3)
     copying = CorrectedClassifier(make_pipeline(StandardScaler(), last), design).fit(given, y)
     assert_allclose(in_place.shift_, copying.shift_)
+
+
+def test_a_logit_of_target_encodings_is_not_judged_by_its_own_rows():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=60_000), "shop": rng.integers(800, size=60_000)})
+    y = rng.logistic(size=len(X)) < X.x + 1.5 * rng.normal(size=800)[X.shop] - 5.5
+    folds = StratifiedKFold(shuffle=True, random_state=0)
+    encoder = make_column_transformer((TargetEncoder(cv=folds), ["shop"]), remainder="passthrough")
+    model = CorrectedClassifier(make_pipeline(encoder, LogisticRegression()), ChoiceBasedSampler(3, random_state=0))
+    model.fit(X[:20_000], y[:20_000])
+    assert level(model, X[20_000:], y[:20_000]) == pytest.approx(1, abs=0.15)  # the fitted rows' prevalence

@@ -266,7 +266,7 @@ def test_calibration_goes_inside_the_correction(population, held):
         ("logloss", RandomSample(), "nearest names are 'log_loss'"),
         ("roc_auc_ovo", RandomSample(), "takes weights"),
         (lambda y_true, y_pred: 0.0, RandomSample(), "must take sample_weight"),
-        (["log_loss", "brier"], RandomSample(), "use a dict"),
+        (["log_loss", "brier"], RandomSample(), "a dict of scorers"),
         ("log_loss", None, "design must say"),
         ("conditional_log_loss", RandomSample(), "MatchedSample"),
     ],
