@@ -18,12 +18,12 @@ from skcbs._results.estimates import Estimates
 from skcbs._sampling.choice_based import ChoiceBasedSampler
 from skcbs._sampling.informative import InformativeSampler
 from skcbs._sampling.pairs import sample_pairs
+from skcbs._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from skcbs._estimators.corrected import CorrectedClassifier
     from skcbs._pipeline import Pipeline, make_pipeline
 
-__version__ = "0.1.0"
 
 __all__ = [
     "ChoiceBasedSampler",

@@ -19,6 +19,7 @@ from skcbs._inputs.door import admit, check_aligned
 from skcbs._inputs.frames import column_names, follow_rows, is_frame, is_lazy, params_by_row
 from skcbs._inputs.messages import listing
 from skcbs._sampling.base import Sampler
+from skcbs._version import VersionedPickle
 from skcbs.exceptions import DesignError
 
 _FORM = "skcbs.make_pipeline(sampler, transformers..., estimator)"
@@ -39,7 +40,7 @@ def _inherited(name: str) -> Callable[["Pipeline"], bool]:
     return lambda self: hasattr(super(Pipeline, self), name)
 
 
-class Pipeline(pipeline.Pipeline):
+class Pipeline(VersionedPickle, pipeline.Pipeline):
     """scikit-learn's Pipeline, for a design: a sampler as the first step, or the last step's ``design``.
 
     The design is read from the raw input, rows are drawn, and only then are the transformers fitted. They see the

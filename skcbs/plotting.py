@@ -7,6 +7,7 @@ import numpy as np
 from skcbs._estimators.unwrap import unwrap
 from skcbs._inputs.messages import listing
 from skcbs._results.estimates import Estimates
+from skcbs._results.remarks import USABLE
 from skcbs.metrics import calibration_curve
 from skcbs.planning import RatioCurve, ratio_curve
 
@@ -121,10 +122,10 @@ class CoefficientDisplay(_Display):
         table, terms = self.estimates, _shown_terms(self.estimates.terms, self.terms)
         rows = [table[term] for term in terms]
         remarks = dict(zip(table.terms, table.remarks, strict=True))
-        known = [remarks[term] in ("", "fixed") for term in terms]
+        known = [remarks[term] in USABLE for term in terms]
         estimate, _, low, high, _ = np.where(known, np.array(rows).T, np.nan)
         ax, lines = self._use(ax, 1.2 + 0.3 * len(terms)), np.arange(len(terms))
-        is_ratio = "ratio" in table.quantity
+        is_ratio = table._is_ratio
         self.errorbar_ = ax.errorbar(estimate, lines, xerr=[estimate - low, high - estimate], **{"fmt": "o"} | style)
         ax.axvline(float(is_ratio), **_GUIDE)
         if is_ratio:

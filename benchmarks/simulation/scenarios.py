@@ -10,7 +10,10 @@ from benchmarks.simulation.draws import as_counts, by_sampler, by_sizes, table
 from benchmarks.simulation.study import Contender, Scenario
 from benchmarks.simulation.worlds import COEFFICIENTS, RISK, World
 from skcbs import CosslettLogit, ParametricLogit, PriorCorrectedLogit, WESMLClassifier
-from skcbs._likelihoods import cell_checks, meat, parametric, profile
+from skcbs._checks import cell_effects
+from skcbs._designs.variance import IndependentDraws, StratifiedOnShares
+from skcbs._estimation import cosslett
+from skcbs._parametric import estimate as parametric
 
 WESML = Contender("WESML", WESMLClassifier)
 PRIOR = Contender("Prior correction", PriorCorrectedLogit)
@@ -121,7 +124,7 @@ def clusters():
 
 def centring():
     """The intercept's coverage under exact shares, with clustered scores centred within strata, and not."""
-    uncentred = partial(mock.patch.object, meat, "_centred_sums", lambda scores, *_: scores.sums)
+    uncentred = partial(mock.patch.object, StratifiedOnShares, "_clustered", IndependentDraws._clustered)
     contenders = [WESML._replace(name="Centred"), WESML._replace(name="Not centred", context=uncentred)]
     for dependence in ("one-way", "dyadic"):
         yield Scenario(dependence, World(dependence=dependence), by_sizes(_sizes("logit"), "shares"), contenders)
@@ -138,7 +141,7 @@ def wrong():
 
 def thresholds():
     """Cosslett's profile, never switched, beside the conditional likelihood. Thinness is cells / sqrt(rows)."""
-    never = partial(mock.patch.multiple, profile, THIN_MATCHED=np.inf, THIN_TOTALS=np.inf)
+    never = partial(mock.patch.multiple, cosslett, THIN_MATCHED=np.inf, THIN=np.inf)
     contenders = [PRIOR._replace(name="Conditional"), COSSLETT._replace(name="Profile", context=never)]
     for thinness in (0.5, 1, 2, 4):
         world = World(n_cells=round(thinness * np.sqrt(2000)))
@@ -162,7 +165,7 @@ def thresholds():
 
 def checks():
     """How often prior correction warns that cells predict the outcome: by default, and at a level of 5%."""
-    loose = partial(mock.patch.object, cell_checks, "_LEVEL", 0.05)
+    loose = partial(mock.patch.object, cell_effects, "_LEVEL", 0.05)
     contenders = [PRIOR._replace(name="Level 0.1%"), PRIOR._replace(name="Level 5%", context=loose)]
     for effect in (0, 0.2, 0.5):
         for name in ("counts", "exact shares"):

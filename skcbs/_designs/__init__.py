@@ -1,1 +1,1 @@
-"""Turns what the user knows about the draw into `Strata`. Knows nothing of models."""
+"""Turns what the user declares about the draw into `Strata`: weights, offsets and a variance. Knows no models."""

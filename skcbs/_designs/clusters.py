@@ -1,13 +1,19 @@
 """Groups of rows whose outcomes may depend on each other."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import reduce
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from skcbs._inputs.factorize import factorize_integers
 from skcbs._inputs.frames import as_names
 from skcbs._inputs.labels import Codes, encode, plain_list
 from skcbs._inputs.spelling import blank_values, check_names
+from skcbs._numerics.caching import cached_property
+from skcbs._numerics.linalg import nearest_semidefinite, weighted_outer
 from skcbs.exceptions import DesignError
 
 
@@ -33,16 +39,96 @@ class Dyadic:
     second: Any
 
 
-class Clusters(NamedTuple):
+GroupSums = Callable[[np.ndarray, int], np.ndarray]
+"""Takes each row's group and the number of groups, and gives the sum of the rows' scores in each, (n_groups, P)."""
+
+
+class _Grouping(NamedTuple):
+    """One sum of squares in a clustered covariance.
+
+    Attributes
+    ----------
+    sign : float
+    memberships : list of ndarray of shape (n_rows,)
+        Each puts every row in a group, or in none by the number `n_groups`. A pair has two: one for each member.
+    n_groups : int
+    small_sample : float
+        The factor that makes up for the degree of freedom lost to the mean.
+    """
+
+    sign: float
+    memberships: list[np.ndarray]
+    n_groups: int
+    small_sample: float
+
+
+@dataclass(frozen=True)
+class Clusters:
     """One `Codes` for each way of clustering. Two that are `dyadic` share their levels."""
 
     ways: list[Codes]
     dyadic: bool = False
 
-    def describe(self) -> str:
-        if self.dyadic:
-            return f"dyadic clusters ({len(self.ways[0].levels):,} members)"
-        return f"clustered ({' by '.join(f'{len(way.levels):,}' for way in self.ways)} clusters)"
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """The number of clusters in each way."""
+        return tuple(len(way.levels) for way in self.ways)
+
+    def sum_of_squares(self, sums: GroupSums) -> np.ndarray:
+        """Σ u_i u_j' over the pairs of rows that share a cluster in any way, a row with itself included."""
+        total: Any = 0.0
+        for sign, memberships, n_groups, small_sample in self._groupings:
+            totals = _total(sums(groups, n_groups + 1) for groups in memberships)[:n_groups]
+            total = total + sign * small_sample * np.dot(totals.T, totals)
+        # A difference of sums of squares can come out negative.
+        return total if len(self.ways) == 1 else nearest_semidefinite(total)
+
+    def sum_of_squares_within(self, sums: GroupSums, stratum: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """`sum_of_squares` over the pairs that share a stratum too, each times its stratum's weight."""
+        total: Any = 0.0
+        counts = weights[stratum] != 0
+        for sign, memberships, n_groups, _ in self._groupings:
+            # A part is one group's rows in one stratum. Rows that count for nothing share the last.
+            none = n_groups * len(weights)
+            keys = [np.multiply(groups, len(weights), dtype=np.int64) + stratum for groups in memberships]
+            keys = [np.where(counts, np.minimum(key, none), none) for key in keys]
+            parts, part = factorize_integers(np.concatenate(keys))
+            totals = _total(sums(each, len(parts)) for each in part.reshape(len(keys), -1))
+            part_weights = np.where(parts < none, weights[parts % len(weights)], 0.0)
+            total = total + sign * weighted_outer(totals, part_weights)
+        return total
+
+    @cached_property
+    def _groupings(self) -> list[_Grouping]:
+        return self._by_members() if self.dyadic else self._by_intersections()
+
+    def _by_intersections(self) -> list[_Grouping]:
+        """Add the odd intersections of the ways, and subtract the even ones (Cameron, Gelbach and Miller 2011)."""
+        groupings = []
+        for depth in range(1, len(self.ways) + 1):
+            for (levels, codes), *others in combinations(self.ways, depth):
+                for other in others:
+                    levels, codes = factorize_integers(codes.astype(np.int64) * len(other.levels) + other.codes)
+                n_groups = len(levels)
+                groupings.append(_Grouping((-1) ** (depth + 1), [codes], n_groups, n_groups / (n_groups - 1)))
+        return groupings
+
+    def _by_members(self) -> list[_Grouping]:
+        """Cluster on each member, less the pairs, which that counts twice (Aronow, Samii and Assenova 2015)."""
+        (members, first), (_, second) = self.ways
+        n_members = len(members)
+        small_sample = n_members / (n_members - 1)
+        # A row that pairs a member with itself is counted once: in no second group, and in no pair.
+        is_alone = first == second
+        by_member = [first, np.where(is_alone, n_members, second)]
+        unordered = np.minimum(first, second) * n_members + np.maximum(first, second)
+        pairs, pair = factorize_integers(np.where(is_alone, n_members**2, unordered))
+        n_pairs = len(pairs) - int(is_alone.any())
+        return [_Grouping(1, by_member, n_members, small_sample), _Grouping(-1, [pair], n_pairs, small_sample)]
+
+
+def _total(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    return reduce(np.add, arrays)
 
 
 def cluster_names(cluster: Any) -> list[Any]:

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from skcbs._designs.base import ClassMix, Design, refuse_population_data
+from skcbs._designs.base import Design
 from skcbs._designs.entries import Entries, read_table
+from skcbs._designs.matched import MatchedSample
 from skcbs._designs.rows import Rows
 from skcbs._designs.strata import Strata
 from skcbs._designs.tables import RECODING, Table, align_table, are_codes
-from skcbs._inputs.labels import count_codes, plain_list
-from skcbs._inputs.messages import listing, warn
+from skcbs._designs.totals import PopulationCounts
+from skcbs._inputs.labels import plain_list
+from skcbs._inputs.messages import listing
 from skcbs._inputs.numbers import as_numbers, is_number
-from skcbs.exceptions import DesignError, DesignWarning
+from skcbs.exceptions import DesignError
 
-_LOPSIDED = 50  # controls per case
-_LEAST_THINNING = 1.5  # of the controls' mean weight over the cases'; nobody draws on the outcome for less
 _AS_RATES = (
     "A weight w is a rate of 1 / w. For weights that were scaled, as to a mean of 1, use w.min() / w: a common factor "
     "changes no estimate."
@@ -26,6 +26,8 @@ _AS_RATES = (
 class SamplingRates(Design):
     """A sample in which each unit was kept independently, with a known probability.
 
+    The rates hold for any rows that were chosen by their features, such as one period or one subgroup of a sample.
+
     Parameters
     ----------
     rates : table or str
@@ -34,6 +36,11 @@ class SamplingRates(Design):
         probability, which is enough for weighting only.
     cells : str or list of str, optional
         The columns of X that, with the outcome, define the strata.
+    rule : MatchedSample, or PopulationCounts with sizes, optional
+        The rule that set the rates from each cell's counts, if one did. In small cells a unit's own class then moved
+        its rate, and offsets need the rule to undo that. Strata that it never draws from may have a rate of 0.
+    ignore_columns : str or list of str, optional
+        Columns of X, such as ids, that are never features.
 
     Examples
     --------
@@ -42,9 +49,11 @@ class SamplingRates(Design):
     >>> controls_by_row = SamplingRates({0: "rate", 1: 1.0})
     """
 
-    def __init__(self, rates: Any, *, cells: Any = None) -> None:
+    def __init__(self, rates: Any, *, cells: Any = None, rule: Any = None, ignore_columns: Any = None) -> None:
         self.rates = rates
         self.cells = cells
+        self.rule = rule
+        self.ignore_columns = ignore_columns
 
     def _entries(self) -> Entries:
         if is_number(self.rates):
@@ -60,50 +69,24 @@ class SamplingRates(Design):
 
     def _resolve(self, rows: Rows) -> Strata:
         if isinstance(self.rates, str):
-            own = rows.outcome == np.arange(len(rows.classes))[:, None]
-            return replace(uniform_strata(rows), row_rate=np.where(own, _rate_column(rows, self.rates), np.nan))
+            is_own_class = rows.outcome == np.arange(len(rows.classes))[:, None]
+            row_rate = np.where(is_own_class, _rate_column(rows, self.rates), np.nan)
+            return replace(Strata.by_class_alone(rows), row_rate=row_rate)
         entries = self._entries()
         numbers = [1.0 if isinstance(value, str) else value for value in entries.values]
         table = align_table(entries._replace(values=numbers), rows, "rates")
-        _check_rates(table, rows)
-        strata = Strata(rows, "rates", table.group, table.stratum, table.present, table.values, table.present)
-        if not rows.rate_columns:
-            return strata
-        cell = np.zeros(len(rows.outcome), dtype=int) if rows.cells is None else rows.cells.codes
-        row_rate = table.values[:, table.group].T[:, cell]
-        for name in rows.rate_columns:
-            marks = [int(value == name) for value in entries.values]
-            uses = align_table(entries._replace(values=marks), rows, "rates").values == 1
-            row_rate = np.where(uses[:, table.group].T[:, cell], _rate_column(rows, name), row_rate)
-        return replace(strata, row_rate=row_rate)
+        _check_rates(table, rows, may_be_zero=self.rule is not None)
+        strata = Strata(**table.layout(rows), rate=table.values)
+        if rows.rate_columns:
+            return replace(strata, row_rate=_rates_by_row(entries, table, rows))
+        return strata if self.rule is None else self._with_rule(strata)
 
-    def _doubt(self, strata: Strata) -> str | None:
-        """Notice a log that kept every case, but wrote the controls' rate on every row."""
-        if not isinstance(self.rates, str) or np.nanmax(strata.row_rate) == 1:  # type: ignore[arg-type]
-            return None
-        mean_weight = strata.class_totals / strata.class_counts
-        if mean_weight.max() > _LEAST_THINNING * strata.rarest_weight:
-            return None
-        labels = plain_list(strata.rows.classes)
-        case = labels[int(np.argmin(strata.class_totals))]
-        by_label = {label: 1.0 if label == case else self.rates for label in labels}
-        return (
-            f"The rate column {self.rates!r} keeps the rarest label, {case!r}, no more often than the others, so the "
-            f"mix of classes is not corrected. If every case was kept, use SamplingRates({by_label}). If the rates "
-            "are right, divide them by the largest, which changes no estimate and ends this warning."
-        )
-
-    def _scoring_weights(self, rows: Rows, fitted: ClassMix | None = None) -> np.ndarray:
-        strata = self._resolve(rows)
-        weights, mean_weight = strata.weights(), strata.class_totals / strata.class_counts
-        if fitted is None:
-            _doubt_sample(strata.class_counts, mean_weight)
-            return weights
-        if not (strata.by_class and strata.drawn.shape[1] == len(rows.classes)):
-            refuse_population_data(strata.class_counts, fitted.sample, fitted.population)
-            return weights
-        factor = fitted.population / strata.class_totals
-        return weights * (factor / factor[mean_weight.argmin()]).take(rows.outcome)
+    def _with_rule(self, strata: Strata) -> Strata:
+        has_sizes = isinstance(self.rule, PopulationCounts) and self.rule.sizes is not None
+        if not (has_sizes or isinstance(self.rule, MatchedSample)):
+            raise DesignError(f"rule must be a MatchedSample, or a PopulationCounts with sizes; got {self.rule!r}.")
+        planned = self.rule._resolve(strata.rows)
+        return replace(strata, held_out_rate=planned.held_out_rate, unreachable=planned.unreachable)
 
     def _describe(self) -> str:
         return "known sampling rates"
@@ -120,33 +103,30 @@ class RandomSample(Design):
     """
 
     def _resolve(self, rows: Rows) -> Strata:
-        return uniform_strata(rows)
+        return Strata.by_class_alone(rows)
 
     def _describe(self) -> str:
         return "random sample"
 
 
-def uniform_strata(rows: Rows) -> Strata:
-    """One stratum a class, each with a rate of 1."""
-    size = len(rows.classes)
-    drawn = count_codes(rows.outcome, size, rows.frequency)[None]
-    return Strata(replace(rows, cells=None), "rates", np.arange(size), rows.outcome, drawn, np.ones((1, size)), drawn)
+def _rates_by_row(entries: Entries, table: Table, rows: Rows) -> np.ndarray:
+    """Each row's rate in each class, (n_classes, n_rows), where some entries name a column."""
+    cell = rows.cell_numbers()
+
+    def by_row(grid: np.ndarray) -> np.ndarray:
+        return grid[:, table.group].T[:, cell]
+
+    row_rate = by_row(table.values)
+    for name in rows.rate_columns:
+        marks = [int(value == name) for value in entries.values]
+        names_it = align_table(entries._replace(values=marks), rows, "rates").values == 1
+        row_rate = np.where(by_row(names_it), _rate_column(rows, name), row_rate)
+    return row_rate
 
 
-def _doubt_sample(counts: np.ndarray, mean_weight: np.ndarray) -> None:
-    """Rates alone cannot tell a sample from population data, but a sample is seldom left this lopsided."""
-    favoured, thinned = mean_weight.argmin(), mean_weight.argmax()
-    if mean_weight[thinned] > 2 * mean_weight[favoured] and counts[thinned] > _LOPSIDED * counts[favoured]:
-        warn(
-            f"These rows hold {counts[thinned] / counts[favoured]:,.0f} controls a case, yet are weighted as a sample "
-            "that SamplingRates thinned. If they are population data the result is wrong: use RandomSample(). "
-            "PopulationShares and PopulationCounts are right for both.",
-            DesignWarning,
-        )
-
-
-def _check_rates(table: Table, rows: Rows) -> None:
-    bad = (table.values <= 0) | (table.values > 1)
+def _check_rates(table: Table, rows: Rows, may_be_zero: bool) -> None:
+    is_zero = table.values == 0
+    bad = (table.values > 1) | (is_zero & (table.present > 0) if may_be_zero else is_zero)
     if bad.any():
         raise DesignError(
             f"rates must be probabilities in (0, 1], but {table.keys(bad)} has {table.values[bad][0]:g}. "

@@ -46,6 +46,15 @@ class Rows:
         """The cells that occur. Without cells there is one, the empty tuple."""
         return [()] if self.cells is None else self.cells.levels
 
+    @property
+    def cell_codes(self) -> np.ndarray | None:
+        """Each row's position in `cell_keys`; None without cells."""
+        return None if self.cells is None else self.cells.codes
+
+    def cell_numbers(self) -> np.ndarray:
+        """`cell_codes` as wide integers, and zeros without cells."""
+        return np.zeros(len(self.outcome), dtype=np.intp) if self.cells is None else self.cells.codes.astype(np.intp)
+
     def strata_codes(self, group: np.ndarray) -> np.ndarray:
         """Each row's position in a flattened (cell, group) table, where class j belongs to ``group[j]``."""
         n_groups = int(group.max()) + 1

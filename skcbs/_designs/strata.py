@@ -1,138 +1,161 @@
-"""The one value that every design resolves to."""
+"""A design lined up with the rows: the one thing that estimators, scorers and effects ask for weights and offsets.
 
-from dataclasses import dataclass
-from typing import Literal
+A stratum is one cell with one class, or with one group of classes. A grid is an array of shape (n_cells, n_groups) with
+a number for each stratum. The cells that have rows come first, and after them any that only the design's table has.
+"""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from skcbs._designs.rows import Rows
+from skcbs._designs.variance import IndependentDraws, SamplingVariance
 from skcbs._inputs.labels import count_codes
 from skcbs._numerics.caching import cached_property
+from skcbs._numerics.weights import weigh
 from skcbs.exceptions import DesignError, IdentificationError
 
-_CONTROLS_A_FEATURE = 20
+
+class ClassRates(NamedTuple):
+    """The rate that each row would have had in each class.
+
+    Attributes
+    ----------
+    table : ndarray of shape (n_classes, any)
+    codes : ndarray of shape (n_rows,) or None
+        Each row's column of the table. Without codes, the table has one column per row, or one in all.
+    """
+
+    table: np.ndarray
+    codes: np.ndarray | None
+
+    def of(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """The rates of these rows, of shape (n_classes, n_rows), or (n_classes, 1) if all rows have the same."""
+        if self.codes is not None:
+            return self.table.take(self.codes[rows], axis=1)
+        return self.table if self.table.shape[1] == 1 else self.table[:, rows]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Strata:
-    """How these rows were drawn. Grids have shape (n_cells, n_groups); a group is one class or several.
+    """Rows that were each kept independently, at known rates. Subclasses know more, or less.
 
     Attributes
     ----------
     rows : Rows
-    known : {"shares", "counts", "rates", "nothing"}
-        What is known of the population, and so what is random.
     group : ndarray of shape (n_classes,)
         The group of each class.
     stratum : ndarray of shape (n_rows,)
         Each row's position in a flattened grid.
     drawn : grid
-        Units in the sample, n_h.
+        The units among the rows, n_h.
     rate : grid
-        The probability of being drawn, π_h; under shares, up to one factor. NaN where it was not given.
-    census : grid
-        The number of units whose count gave each stratum's share: N_h for counts, m·Q_h for a survey of m,
-        infinity for exact shares, and n_h for rates.
-    population : grid or None
-        The counts N_h or the shares Q_h.
-    planned : grid or None
-        The sizes that a matching rule draws. The rows may be a part of that sample.
-    held_out_rate : ndarray of shape (n_cells, n_classes, n_classes) or None
-        At [t, y, j], the rate that a unit of class y would have had in class j, where its class moves the rates.
+        The probability of being drawn, π_h. NaN where it was not given.
     row_rate : ndarray of shape (n_classes, n_rows) or None
         Rates that vary by row, in place of `rate`. NaN where they were not given.
+    held_out_rate : ndarray of shape (n_cells, n_classes, n_classes) or None
+        Where a unit's own class moved its cell's rates: at [t, y, j], the rate that a unit of class y in cell t would
+        have had in class j.
     unreachable : str or None
-        Why weighting cannot stand for the whole population, if it cannot.
+        Why no weights can stand for the whole population, if none can.
     """
 
+    gives_shares: ClassVar[bool] = True
+
     rows: Rows
-    known: Literal["shares", "counts", "rates", "nothing"]
     group: np.ndarray
     stratum: np.ndarray
     drawn: np.ndarray
     rate: np.ndarray
-    census: np.ndarray
-    population: np.ndarray | None = None
-    planned: np.ndarray | None = None
-    held_out_rate: np.ndarray | None = None
     row_rate: np.ndarray | None = None
+    held_out_rate: np.ndarray | None = None
     unreachable: str | None = None
+
+    @classmethod
+    def by_class_alone(cls, rows: Rows) -> Self:
+        """One stratum per class, each with a rate of 1."""
+        n_classes = len(rows.classes)
+        drawn = count_codes(rows.outcome, n_classes, rows.frequency)[None]
+        rows = replace(rows, cells=None)
+        return cls(rows=rows, group=np.arange(n_classes), stratum=rows.outcome, drawn=drawn, rate=np.ones_like(drawn))
+
+    # The layout
 
     @property
     def n_cells(self) -> int:
-        """The number of cells that have rows. They come first in the grids."""
+        """The number of cells that have rows."""
         return len(self.rows.cell_keys)
 
     @property
-    def by_class(self) -> bool:
-        """Whether the rates depend on the class and on nothing else."""
-        return self.row_rate is None and len(self.drawn) == 1
+    def n_classes(self) -> int:
+        return len(self.group)
 
     @property
-    def is_uniform(self) -> bool:
-        """Whether every unit is known to have had a rate of 1."""
-        return self.known != "nothing" and self.by_class and bool((self.rate == 1).all())
+    def separates_classes(self) -> bool:
+        """Whether each class is a group of its own."""
+        return self.drawn.shape[1] == self.n_classes
 
     @property
-    def sizes(self) -> np.ndarray:
-        """The grid of sizes that the draw held fixed."""
-        return self.drawn if self.planned is None else self.planned
-
-    @property
-    def fixedness(self) -> np.ndarray:
-        """The grid of 1/n_h - 1/N_h: the variance of a log rate that the design removes by fixing the sizes."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(self.sizes > 0, 1 / self.sizes - 1 / self.census, 0.0)
+    def ignores_outcome(self) -> bool:
+        """Whether all classes are one group, so that the draw depended on the cell at most."""
+        return self.drawn.shape[1] == 1
 
     @property
     def membership(self) -> np.ndarray:
         """Ones at [g, j] where class j belongs to group g."""
         return (self.group == np.arange(self.drawn.shape[1])[:, None]).astype(float)
 
+    # What the rates depend on
+
+    @property
+    def varies_by_row(self) -> bool:
+        return self.row_rate is not None
+
+    @property
+    def varies_by_class_alone(self) -> bool:
+        return not self.varies_by_row and len(self.drawn) == 1
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether every unit is known to have had the same chance, so that nothing needs correcting."""
+        return self.gives_shares and self.varies_by_class_alone and bool((self.rate == 1).all())
+
+    @property
+    def leaves_one_out(self) -> bool:
+        """Whether a row's offsets are those that its cell would have had without it."""
+        return self.held_out_rate is not None
+
+    # Weights
+
     @cached_property
     def class_counts(self) -> np.ndarray:
-        """Units of each class in the sample."""
-        if self.drawn.shape[1] == len(self.group):
+        """The units of each class among the rows."""
+        if self.separates_classes:
             return self.drawn.sum(axis=0)
-        return count_codes(self.rows.outcome, len(self.group), self.rows.frequency)
+        return count_codes(self.rows.outcome, self.n_classes, self.rows.frequency)
 
     @cached_property
     def class_totals(self) -> np.ndarray:
-        """The design weights summed by class."""
-        if self.row_rate is None and self.drawn.shape[1] == len(self.group):
+        """The design weights, summed by class."""
+        if self.separates_classes and not self.varies_by_row:
             return (self.drawn * self.stratum_weights()).sum(axis=0)
-        return count_codes(self.rows.outcome, len(self.group), self.weights())
+        return count_codes(self.rows.outcome, self.n_classes, self.weights())
 
     @property
     def class_shares(self) -> np.ndarray:
-        """The share of each class in the population: known, or else estimated by weighting."""
-        if self.population is not None and self.drawn.shape[1] == len(self.group):
-            return self.population.sum(axis=0) / self.population.sum()
+        """The share of each class in the population that the rows stand for."""
         return self.class_totals / self.class_totals.sum()
 
     @property
     def rarest_weight(self) -> float:
-        """The mean design weight of the class that is rarest in the population."""
+        """The mean design weight of the class that is rarest in the population; of equally rare ones, the least."""
         totals = self.class_totals
-        return float(np.min((totals / self.class_counts)[totals <= totals.min() * (1 + 1e-9)]))
-
-    def overfits(self, n_features: int) -> bool:
-        """Whether a thinned class has so few rows for these features that a linear fit's mean risk is far too high.
-
-        The fit learns to keep the drawn controls' risks low, and the controls that were left out get no such help.
-        """
-        if n_features < 20 or self.known == "nothing":
-            return False
-        thinned = self.class_counts / self.class_shares < 0.5 * np.max(self.class_counts / self.class_shares)
-        return bool(thinned.any() and self.class_counts[thinned].sum() < _CONTROLS_A_FEATURE * n_features)
+        is_rarest = totals <= totals.min() * (1 + 1e-9)
+        return float(np.min((totals / self.class_counts)[is_rarest]))
 
     def stratum_weights(self) -> np.ndarray:
-        """The grid of 1/π_h, with zero for strata that have no rows."""
-        if self.known == "nothing":
-            raise IdentificationError(
-                "Weighting needs the population's shares, and UnknownShares does not give them. Give "
-                "PopulationShares, or use PriorCorrectedLogit, whose slopes do not depend on them."
-            )
+        """The grid of 1 / π_h, with zero for strata that have no rows."""
         return np.divide(1.0, self.rate, out=np.zeros_like(self.rate), where=self.drawn > 0)
 
     def weights(self, scale: float = 1.0) -> np.ndarray:
@@ -141,34 +164,82 @@ class Strata:
             weights = (scale * self.stratum_weights()).ravel().take(self.stratum)
         else:
             weights = scale / np.take_along_axis(self.row_rate, self.rows.outcome[None], axis=0)[0]
-        return weights if self.rows.frequency is None else weights * self.rows.frequency
+        return weigh(weights, self.rows.frequency)
 
     def population_weights(self, scale: float = 1.0) -> np.ndarray:
         """`weights`, where they make the rows stand for the whole population; else an error."""
-        if self.unreachable:
-            raise DesignError(self.unreachable)
+        self.check_reachable()
         return self.weights(scale)
 
-    def class_rates(self) -> tuple[np.ndarray, np.ndarray | None]:
-        """The rate that each row would have had in each class, as a table and the rows' positions in it.
+    def scoring_weights(self) -> np.ndarray:
+        """`population_weights`, on the scale that the design suggests."""
+        return self.population_weights()
 
-        Row i's rates are ``table[:, codes[i]]``. Where codes is None, the table has one column a row, or one in all.
-        """
+    def check_reachable(self, way_out: str = "") -> None:
+        """Refuse whatever needs weights, if some of the population could never have been drawn."""
+        if self.unreachable:
+            way_out = way_out or "Use PriorCorrectedLogit or CosslettLogit, which correct for this."
+            raise DesignError(f"{self.unreachable} {way_out} Or draw with min_controls=2.")
+
+    # Offsets and variance
+
+    def class_rates(self) -> ClassRates:
+        """The rates whose logs are the offsets."""
         if self.row_rate is not None:
-            table, codes = self.row_rate, None
+            rates = ClassRates(self.row_rate, None)
         elif self.held_out_rate is not None:
-            table, codes = self.held_out_rate.reshape(-1, len(self.group)).T, self.stratum
+            rates = ClassRates(self.held_out_rate.reshape(-1, self.n_classes).T, self.stratum)
         else:
-            table = self.rate[: self.n_cells, self.group].T
-            codes = None if self.rows.cells is None else self.rows.cells.codes
-        if np.isnan(table).any():
+            rates = ClassRates(self.rate[: self.n_cells, self.group].T, self.rows.cell_codes)
+        if np.isnan(rates.table).any():
             raise DesignError(
                 "This correction needs the rate that each row would have had in every class, and the design lacks "
                 "some. Give a rate for every label in every cell, as in SamplingRates({0: 'rate', 1: 1.0}), where "
                 "'rate' holds the rate as a control, on the cases' rows too. Or weight instead (WESMLClassifier), "
                 "which needs only each row's own rate."
             )
-        return table, codes
+        return rates
+
+    def variance(self) -> SamplingVariance:
+        """What is random about the draw."""
+        return IndependentDraws(self.rows.frequency)
+
+    # Other views of the same draw
+
+    def given_sizes(self) -> "Strata":
+        """The draw, for an estimator that conditions on the number of rows in each stratum."""
+        return self
+
+    def with_every_outcome(self, chance: np.ndarray) -> Self:
+        """The rows once for each class, with their frequencies split by `chance`, of shape (n_classes, n_rows)."""
+        n_rows = chance.shape[1]
+        source = np.tile(np.arange(n_rows), self.n_classes)
+        rows = replace(
+            self.rows,
+            outcome=np.arange(self.n_classes).repeat(n_rows),
+            cells=self.rows.cells and self.rows.cells._replace(codes=self.rows.cells.codes[source]),
+            frequency=weigh(chance, self.rows.frequency).ravel(),
+        )
+        row_rate = np.broadcast_to(self.class_rates().of(), chance.shape)[:, source]
+        return replace(self, rows=rows, stratum=rows.strata_codes(self.group), row_rate=row_rate)
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnknownRates(Strata):
+    """Rows that were drawn on the class, at rates that nobody knows. `rate` holds ones in their place."""
+
+    gives_shares: ClassVar[bool] = False
+
+    @property
+    def class_shares(self) -> np.ndarray:
+        """The shares in the sample, which are all that is known."""
+        return self.class_counts / self.class_counts.sum()
+
+    def stratum_weights(self) -> np.ndarray:
+        raise IdentificationError(
+            "Weighting needs the population's shares, and UnknownShares does not give them. Give "
+            "PopulationShares, or use PriorCorrectedLogit, whose slopes do not depend on them."
+        )
 
 
 def stratum_rates(sizes: np.ndarray, population: np.ndarray) -> np.ndarray:

@@ -50,6 +50,18 @@ class Table:
     present: np.ndarray
     absent: dict[tuple, float]
 
+    def layout(self, rows: Rows) -> dict[str, Any]:
+        """The fields of a `Strata` that do not depend on the table's values."""
+        return {"rows": rows, "group": self.group, "stratum": self.stratum, "drawn": self.present}
+
+    def on_cells(self, cells: list[tuple]) -> np.ndarray:
+        """The values for these cells, in their order, with NaN for those that the table lacks."""
+        if cells == self.cells:
+            return self.values
+        line = {cell: t for t, cell in enumerate(self.cells)}
+        padded = np.vstack([self.values, np.full(len(self.labels), np.nan)])
+        return padded[[line.get(cell, -1) for cell in cells]]
+
     def keys(self, where: np.ndarray) -> str:
         """Show the strata picked by a boolean grid."""
         return listing(spelled((*self.cells[t], self.labels[g])) for t, g in np.argwhere(where))

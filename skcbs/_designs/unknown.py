@@ -1,11 +1,8 @@
 """Samples of which nothing is known but that they depended on the outcome."""
 
-from dataclasses import replace
-
 from skcbs._designs.base import Design
-from skcbs._designs.rates import uniform_strata
 from skcbs._designs.rows import Rows
-from skcbs._designs.strata import Strata
+from skcbs._designs.strata import UnknownRates
 from skcbs.exceptions import DesignError
 
 
@@ -23,7 +20,7 @@ class UnknownShares(Design):
     PriorCorrectedLogit(design=UnknownShares())
     """
 
-    def _resolve(self, rows: Rows) -> Strata:
+    def _resolve(self, rows: Rows) -> UnknownRates:
         if rows.cells is not None:
             raise DesignError(
                 "UnknownShares takes no cells. Matched pairs and other small sets need a conditional logistic "
@@ -31,7 +28,7 @@ class UnknownShares(Design):
                 "the log odds ratios. Only where every cell has 50 rows or more, one-hot encode the cells as features "
                 "instead."
             )
-        return replace(uniform_strata(rows), known="nothing")
+        return UnknownRates.by_class_alone(rows)
 
     def _describe(self) -> str:
         return "drawn on the outcome, shares unknown"

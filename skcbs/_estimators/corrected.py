@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags, get_tags
 
+from skcbs._checks.solution import would_overfit
 from skcbs._designs.strata import Strata
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.columns import in_fitted_order
 from skcbs._estimators.inner import check_converges, check_fitted_inner, check_inner, fit_inner, is_logit
 from skcbs._estimators.own_rows import OwnRows
 from skcbs._estimators.recalibration import Correction, level_of_logit, recalibrate
+from skcbs._estimators.record import SampleRecord
 from skcbs._estimators.sample import Sample
 from skcbs._estimators.unwrap import is_frozen, unwrap
 from skcbs._inputs.frames import column_names, is_frame
 from skcbs._inputs.messages import check_choice, listing, warn
 from skcbs._models.logit import Softmax
+from skcbs._numerics.weights import or_ones
 from skcbs.exceptions import DesignError, DesignWarning, IdentificationError
 
 
@@ -38,6 +41,8 @@ class CorrectedClassifier(DesignedClassifier):
         rates within a class. A shift magnifies a flexible model's overconfidence, so "auto" then recalibrates it on
         five folds of the sample, unless the model is frozen, or a class has under 10 rows. A ``LogisticRegression``
         with few features for its rows needs no folds.
+    pos_label : label, optional
+        The event that scorers and plots speak of, as in `WESMLClassifier`.
     cluster : str, list of str or Dyadic, optional
         Columns of X that identify repeated units, such as customers. Recalibration never splits a cluster. Without
         one it keeps neighbouring rows together, and refuses if near-twins still stand on both sides of a fold.
@@ -71,10 +76,13 @@ class CorrectedClassifier(DesignedClassifier):
     floor_: float
     _columns_: list[Any] | None
 
-    def __init__(self, estimator: Any, design: Any = None, *, method: str = "auto", cluster: Any = None) -> None:
+    def __init__(
+        self, estimator: Any, design: Any = None, *, method: str = "auto", pos_label: Any = None, cluster: Any = None
+    ) -> None:
         self.estimator = estimator
         self.design = design
         self.method = method
+        self.pos_label = pos_label
         self.cluster = cluster
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -107,7 +115,9 @@ class CorrectedClassifier(DesignedClassifier):
         check_choice("method", self.method, ("auto", "prior", "weights"))
         check_inner(self.estimator)
 
-    def _fit_features(self, sample: Sample, X: Any, names: Sequence[str] | None) -> dict[str, Any]:
+    def _fit_features(
+        self, sample: Sample, record: SampleRecord, X: Any, names: Sequence[str] | None
+    ) -> dict[str, Any]:
         strata, rows = sample.strata, sample.strata.rows
         within, shift = self._split_weights(strata)
         weights = rows.frequency if within is None else within
@@ -157,18 +167,17 @@ class CorrectedClassifier(DesignedClassifier):
 
     def _split_weights(self, strata: Strata) -> tuple[np.ndarray | None, np.ndarray]:
         """The part of the design weights that the model is fitted with, if any, and the log of the rest, by class."""
-        if strata.known == "nothing":
+        if not strata.gives_shares:
             raise IdentificationError(
                 "Under UnknownShares the population's probabilities cannot be known. Give PopulationShares."
             )
-        if strata.unreachable:
-            raise DesignError(strata.unreachable)
+        strata.check_reachable()
         if self.method == "weights" and not strata.is_uniform:
             check_converges(self.estimator, strata.class_shares.min())
             return strata.weights(1 / strata.rarest_weight), np.zeros(len(strata.group))
         rows = strata.rows
         within = strata.weights() * (strata.class_counts / strata.class_totals).take(rows.outcome)
-        varies = not np.allclose(within, 1 if rows.frequency is None else rows.frequency, rtol=1e-9, atol=0)
+        varies = not np.allclose(within, or_ones(rows.frequency, len(within)), rtol=1e-9, atol=0)
         if varies and self.method == "prior":
             raise DesignError(
                 "method='prior' shifts every row's odds alike, but these rates vary by cell or by row. Use "
@@ -184,7 +193,7 @@ class CorrectedClassifier(DesignedClassifier):
 def _is_small_logit(fitted: Any, strata: Strata) -> bool:
     """Whether the model has a free intercept, and too few parameters to overfit."""
     model = unwrap(fitted)[-1]
-    return is_logit(fitted) and model.fit_intercept and not strata.overfits(model.n_features_in_)
+    return is_logit(fitted) and model.fit_intercept and not would_overfit(strata, model.n_features_in_)
 
 
 def _missed_mix(own: OwnRows, frozen: bool, method: str) -> str:

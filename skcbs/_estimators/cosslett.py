@@ -1,7 +1,7 @@
 """The semiparametric efficient estimator."""
 
 from skcbs._estimators.unweighted import UnweightedClassifier
-from skcbs._likelihoods.profile import fit_cosslett
+from skcbs._fitting.methods import fit_cosslett
 
 
 class CosslettLogit(UnweightedClassifier):

@@ -2,41 +2,40 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
 
+from skcbs._checks.solution import check_solution
+from skcbs._estimation.aliasing import NearDependenceError
+from skcbs._estimation.solution import Options
 from skcbs._estimators.attribute_units import check_attribute_units
 from skcbs._estimators.base import DesignedClassifier
+from skcbs._estimators.coefficients import Coefficients
 from skcbs._estimators.columns import match_columns
-from skcbs._estimators.reporting import Report, warn_about
+from skcbs._estimators.header import header
+from skcbs._estimators.record import SampleRecord
 from skcbs._estimators.sample import Sample
+from skcbs._estimators.summary import chosen_coefficients
+from skcbs._fitting.fit import Fit
 from skcbs._inputs.features import Features, read_features, refuse_not_finite
 from skcbs._inputs.frames import is_frame
-from skcbs._inputs.messages import check_choice, check_number
-from skcbs._likelihoods.aliasing import NearDependenceError
-from skcbs._likelihoods.problem import Fit, Options, Problem
+from skcbs._inputs.messages import check_choice, check_number, warn
+from skcbs._likelihoods.problem import Problem
 from skcbs._models.discrete_choice import ChoiceModel
 from skcbs._models.index import Index
+from skcbs._models.link import LogitFamily, Reflected
 from skcbs._models.model import Model, bind_model
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.matrix import Matrix
 from skcbs._numerics.threads import hold_blas
 from skcbs._results.estimates import Estimates
-from skcbs.exceptions import IdentificationError
+from skcbs._results.remarks import Remark
+from skcbs.exceptions import DesignWarning, IdentificationError
 
 MOST_PARAMETERS = 5_000
 MOST_CLASSES = 200
-
-
-class State(NamedTuple):
-    """A fit, the model that it is of, the columns that it came with, and what a summary says of it."""
-
-    model: Model
-    fit: Fit
-    columns: list[Any] | None
-    report: Report
 
 
 class LinearClassifier(DesignedClassifier):
@@ -45,7 +44,10 @@ class LinearClassifier(DesignedClassifier):
     model: Any
     fit_intercept: bool
     n_features_in_: int
-    _state: State
+    _model_: Model
+    _fit_: Fit
+    _coefficients_: Coefficients
+    _columns_: list[Any] | None
 
     @staticmethod
     def _estimate(problem: Problem, options: Options) -> Fit:
@@ -58,25 +60,28 @@ class LinearClassifier(DesignedClassifier):
         -------
         ndarray of shape (n_rows,) for two classes, else (n_rows, n_classes)
         """
-        values = self._predict(X, lambda values: values, self._fitted().model.height)
-        return (
-            values if len(self.classes_) > 2 else values[:, 0] if values.shape[1] == 1 else values[:, 1] - values[:, 0]
-        )
+        values = self._predict(X, lambda values: values, self._fitted_model().height)
+        if len(self.classes_) > 2:
+            return values
+        # A choice model has a utility for each of its two classes.
+        return values[:, 0] if values.shape[1] == 1 else values[:, 1] - values[:, 0]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's probability in the population, of shape (n_rows, n_classes)."""
-        return self._predict(X, self._fitted().model.link.proba, len(self.classes_))
+        return self._predict(X, self._fitted_model().link.proba, len(self.classes_))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The log of `predict_proba`, exact far into the tails."""
-        return self._predict(X, self._fitted().model.link.log_proba, len(self.classes_))
+        return self._predict(X, self._fitted_model().link.log_proba, len(self.classes_))
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class in the population. For a rare event that is seldom the event: tune a threshold."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def summary(self, level: float = 0.95, odds_ratios: bool = False, pos_label: Any = None) -> Estimates:
+    def summary(
+        self, level: float = 0.95, odds_ratios: bool = False, pos_label: Any = None, base: Any = None
+    ) -> Estimates:
         """The coefficients, with standard errors, intervals and p-values.
 
         Parameters
@@ -86,13 +91,33 @@ class LinearClassifier(DesignedClassifier):
         odds_ratios : bool, default=False
             Show exp(coefficient). For logit models only.
         pos_label : label, optional
-            Of two classes, the one whose probability is modelled. By default ``classes_[1]``.
+            Of two classes, the one whose probability is modelled. By default the event.
+        base : label, optional
+            Of more classes, the one that the others are set against. By default the first.
 
         Returns
         -------
         Estimates
         """
-        return self._fitted().report.summary(level, odds_ratios, pos_label)
+        model = self._fitted_model()
+        if odds_ratios and not isinstance(model.link, LogitFamily):
+            raise ValueError(
+                f"odds_ratios=True needs a logit, and the model is {model.description!r}. For ratios of risks, use "
+                "skcbs.inspection.contrast."
+            )
+        shown, modelled = chosen_coefficients(self._coefficients_, model, self._record_, pos_label, base)
+        return Estimates._from_normal(
+            shown.terms,
+            shown.params,
+            shown.std_errors,
+            level=level,
+            scale="log" if odds_ratios else "identity",
+            quantity="odds ratio" if odds_ratios else "coefficient",
+            title=type(self).__name__,
+            facts={"Model": f"{model.description} for {modelled}", **header(self._record_, self._fit_)},
+            remarks=shown.remarks,
+            df=self._fit_.df,
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -113,45 +138,74 @@ class LinearClassifier(DesignedClassifier):
         check_choice("bias_correction", options.bias_correction, (None, "king-zeng", "firth"))
         check_choice("cov_type", options.cov_type, ("design", "robust", None))
 
-    def _fit_features(self, sample: Sample, X: Any, names: Sequence[str] | None) -> dict[str, Any]:
-        features, rows, options = read_features(X, names), sample.strata.rows, self._options()
-        _check_size(len(rows.classes), MOST_CLASSES, "classes")
-        _check_size(features.matrix.n_columns // len(rows.classes), MOST_PARAMETERS, "or more parameters")
-        model = bind_model(self.model, features, rows.classes, bool(self.fit_intercept))
-        _check_size(len(model.terms), MOST_PARAMETERS, "parameters")
-        if not model.terms:
-            raise ValueError("There is nothing to fit: X has 0 feature(s), and fit_intercept is False.")
-        if isinstance(model, ChoiceModel):
-            check_attribute_units(model, features, sample)
-        model.check_outcomes(features.matrix, rows.outcome)
-        # Trial steps may overflow; the solver steps back from them.
-        with hold_blas(), np.errstate(all="ignore"):
+    def _fit_features(
+        self, sample: Sample, record: SampleRecord, X: Any, names: Sequence[str] | None
+    ) -> dict[str, Any]:
+        features, options = read_features(X, names), self._options()
+        model = self._bound_model(features, sample, record)
+        with hold_blas(), np.errstate(all="ignore"):  # trial steps may overflow, and the solver steps back from them
             model = model.shifted(features.matrix)
             matrix = features.matrix.settled() if isinstance(self.model, str) else features.matrix
             try:
                 model, index, fit = self._fit_in_sound_basis(model, matrix, sample, options)
             except FloatingPointError:
                 refuse_not_finite(features)
-            report = Report.of(type(self).__name__, model, index, fit, sample, options)
-        warn_about(fit, report, sample.strata, options)
-        intercepts, slopes = model.coefficients(features.matrix, report.params)
-        if model.height == 2:
+            coefficients = Coefficients.of(model, index, fit)
+        separated = fit.solution.separated | (coefficients.remarks == Remark.SEPARATED)
+        check_solution(fit.solution, separated, model, sample.strata, options)
+
+        intercepts, slopes = model.coefficients(features.matrix, coefficients.params)
+        if model.height == 2:  # scikit-learn gives two classes one row
             intercepts, slopes = intercepts[1:] - intercepts[:1], slopes[1:] - slopes[:1]
-        fitted = {
+        # The fit is for the second class, as scikit-learn's are. From here on, the coefficients are the event's.
+        if model.base is None and record.event == 0:
+            coefficients = coefficients.negated()
+
+        columns = features.columns if is_frame(X) else None
+        has_names = columns is not None and all(isinstance(name, str) for name in columns)
+        optional = {
+            "feature_names_in_": np.array(columns, dtype=object) if has_names else None,
+            "masses_": fit.masses,
+            "population_share_errors_": fit.share_errors,
+        }
+        return {name: value for name, value in optional.items() if value is not None} | {
             "coef_": slopes,
             "intercept_": intercepts,
-            "params_": report.params,
+            "params_": coefficients.params,
             "param_names_": np.array(model.terms, dtype=object),
-            "covariance_": report.covariance,
+            "covariance_": coefficients.covariance,
             "n_iter_": fit.solution.n_iter,
             "population_shares_": fit.shares,
             "n_features_in_": features.matrix.n_columns,
-            "_state": State(model, fit, features.columns if is_frame(X) else None, report),
+            "_model_": model,
+            "_fit_": fit,
+            "_coefficients_": coefficients,
+            "_columns_": columns,
         }
-        if is_frame(X) and all(isinstance(name, str) for name in features.columns or ()):
-            fitted["feature_names_in_"] = np.array(features.columns, dtype=object)
-        optional = {"masses_": fit.masses, "population_share_errors_": fit.share_errors}
-        return fitted | {name: value for name, value in optional.items() if value is not None}
+
+    def _bound_model(self, features: Features, sample: Sample, record: SampleRecord) -> Model:
+        """The model of these columns and classes, or a refusal."""
+        n_classes = len(record.classes)
+        _check_size(n_classes, MOST_CLASSES, "classes")
+        # Binding names every parameter, so a size far past the limit is refused before it.
+        _check_size(features.matrix.n_columns // n_classes, MOST_PARAMETERS, "or more parameters")
+        model = bind_model(self.model, features, record.classes, bool(self.fit_intercept))
+        _check_size(len(model.terms), MOST_PARAMETERS, "parameters")
+        if not model.terms:
+            raise ValueError("There is nothing to fit: X has 0 feature(s), and fit_intercept is False.")
+        if isinstance(model, ChoiceModel):
+            check_attribute_units(model, features, sample)
+        model.check_outcomes(features.matrix, sample.strata.rows.outcome)
+
+        if not model.link.symmetric and record.known_event() == 0:
+            return replace(model, link=Reflected(model.link))
+        if model.base is None and record.event is None and not sample.strata.gives_shares:
+            warn(
+                f"Both labels have as many rows, so nothing says which is the event, and params_ are those of "
+                f"{record.labels[1]!r}. Name the event with pos_label.",
+                DesignWarning,
+            )
+        return model
 
     def _fit_in_sound_basis(
         self, model: Model, matrix: Matrix, sample: Sample, options: Options
@@ -165,19 +219,18 @@ class LinearClassifier(DesignedClassifier):
         index = model.rebased_index(matrix)
         return model, index, self._estimate(problem._replace(index=index), options)
 
-    def _fitted(self) -> State:
+    def _fitted_model(self) -> Model:
         self._check_fitted()
-        return self._state
+        return self._model_
 
     def _index(self, X: Any) -> tuple[Index, Features]:
-        """The index of new rows, whose parameters are ``_state.fit.solution.params``."""
-        state = self._fitted()
-        features = match_columns(self._features(X), state.columns, self.n_features_in_, type(self).__name__)
-        return state.model.rebased_index(features.matrix), features
+        """The index of new rows, in the parameters of the solution."""
+        features = match_columns(self._features(X), self._columns_, self.n_features_in_, type(self).__name__)
+        return self._model_.rebased_index(features.matrix), features
 
     def _check_level(self) -> None:
         """Refuse whatever needs the intercepts, if they are not identified."""
-        if np.isnan(self.population_shares_[0]):
+        if not self._fit_.identifies_level:
             raise IdentificationError(
                 "Under UnknownShares a logit's slopes are identified but its intercept is not, so risks cannot be "
                 "known. Refit with PopulationShares; for a prevalence known as a range, see inspection.risk_bounds."
@@ -186,20 +239,27 @@ class LinearClassifier(DesignedClassifier):
     def _predict(self, X: Any, respond: Callable[[np.ndarray], np.ndarray], n_columns: int) -> np.ndarray:
         index, features = self._index(X)
         self._check_level()
-        params = self._state.fit.solution.params
-        result = np.empty((index.n_rows, n_columns))
+        return respond_by_blocks(index, features, self._fit_.solution.params, respond, n_columns)
 
-        def fill(rows: slice) -> tuple:
-            data = index.block(rows)
-            values = index.values(data, params)
-            for column, response in enumerate(respond(values)):
-                result[rows, column] = response
-            return (index.count_invalid(data, values),)
 
-        with np.errstate(all="ignore"):
-            if sum_blocks(fill, index.n_rows, index.width)[0]:
-                refuse_not_finite(features)
-        return result
+def respond_by_blocks(
+    index: Index, features: Features, params: np.ndarray, respond: Callable[[np.ndarray], np.ndarray], n_columns: int
+) -> np.ndarray:
+    """A function of each row's index, of shape (n_rows, n_columns). Rows that are not finite are refused."""
+    result = np.empty((index.n_rows, n_columns))
+
+    def fill(rows: slice) -> tuple:
+        data = index.block(rows)
+        values = index.matvec(data, params)
+        for column, response in enumerate(respond(values)):
+            result[rows, column] = response
+        return (index.count_invalid(data, values),)
+
+    with np.errstate(all="ignore"):
+        (n_invalid,) = sum_blocks(fill, index.n_rows, index.width)
+        if n_invalid:
+            refuse_not_finite(features)
+    return result
 
 
 def _check_size(size: int, most: int, what: str) -> None:

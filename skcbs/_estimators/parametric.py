@@ -6,12 +6,13 @@ from typing import Any
 from sklearn.utils import Tags
 
 from skcbs._estimators.linear import LinearClassifier
+from skcbs._estimators.record import SampleRecord
 from skcbs._estimators.sample import Sample
+from skcbs._fitting.methods import fit_parametric
 from skcbs._inputs.features import read_features
 from skcbs._inputs.messages import check_choice, listing
-from skcbs._likelihoods.normality import NotNormalError
-from skcbs._likelihoods.parametric import fit_parametric
 from skcbs._models.model import BINARY_LINKS
+from skcbs._parametric.normality import NotNormalError
 
 
 class ParametricLogit(LinearClassifier):
@@ -27,7 +28,7 @@ class ParametricLogit(LinearClassifier):
         How the rows were drawn, or a sampler that draws them from population data. None corrects nothing, and warns.
         If sampling ignored the outcome, this is the ordinary fit, and the features may be anything.
     model : {"logit", "probit", "cloglog"}, default="logit"
-    fit_intercept, cluster, cov_type, tol, max_iter
+    fit_intercept, pos_label, cluster, cov_type, tol, max_iter
         As in `PriorCorrectedLogit`.
 
     Attributes
@@ -59,6 +60,7 @@ class ParametricLogit(LinearClassifier):
         *,
         model: str = "logit",
         fit_intercept: bool = True,
+        pos_label: Any = None,
         cluster: Any = None,
         cov_type: str | None = "design",
         tol: float = 1e-6,
@@ -67,6 +69,7 @@ class ParametricLogit(LinearClassifier):
         self.design = design
         self.model = model
         self.fit_intercept = fit_intercept
+        self.pos_label = pos_label
         self.cluster = cluster
         self.cov_type = cov_type
         self.tol = tol
@@ -81,7 +84,9 @@ class ParametricLogit(LinearClassifier):
         super()._check_arguments()
         check_choice("model", self.model, BINARY_LINKS)
 
-    def _fit_features(self, sample: Sample, X: Any, names: Sequence[str] | None) -> dict[str, Any]:
+    def _fit_features(
+        self, sample: Sample, record: SampleRecord, X: Any, names: Sequence[str] | None
+    ) -> dict[str, Any]:
         n_classes = len(sample.strata.rows.classes)
         if n_classes > 2:
             raise ValueError(
@@ -89,7 +94,7 @@ class ParametricLogit(LinearClassifier):
                 "Use CosslettLogit."
             )
         try:
-            return super()._fit_features(sample, X, names)
+            return super()._fit_features(sample, record, X, names)
         except NotNormalError as error:
             known = read_features(X, names).names
             culprit = f"the column {listing(known[k] for k in error.columns)}" if len(error.columns) else "X"

@@ -1,7 +1,7 @@
 """The conditional likelihood estimator."""
 
 from skcbs._estimators.unweighted import UnweightedClassifier
-from skcbs._likelihoods.conditional import fit_conditional
+from skcbs._fitting.methods import fit_conditional
 
 
 class PriorCorrectedLogit(UnweightedClassifier):
@@ -22,6 +22,8 @@ class PriorCorrectedLogit(UnweightedClassifier):
     fit_intercept : bool, default=True
     bias_correction : {None, "king-zeng", "firth"}, default=None
         A small-sample correction, for logit models.
+    pos_label : label, optional
+        The event, as in `WESMLClassifier`.
     cluster : str, list of str or Dyadic, optional
         Columns of X within whose values rows may be dependent. A list clusters in several ways.
     cov_type : {"design", "robust", None}, default="design"

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from skcbs._designs.base import Design
 from skcbs._designs.clusters import Clusters, Dyadic, cluster_names, encode_clusters
 from skcbs._designs.rates import RandomSample
-from skcbs._designs.rows import Rows, one_class_error, read_frequency, read_rows, read_values
+from skcbs._designs.rows import one_class_error, read_frequency, read_rows, read_values
 from skcbs._designs.strata import Strata
 from skcbs._inputs.door import check_aligned
 from skcbs._inputs.frames import drop_columns, get_column, n_rows, take_rows
@@ -17,7 +17,6 @@ from skcbs._inputs.messages import warn
 from skcbs._sampling.base import Draw, Sampler, split_outcome
 from skcbs.exceptions import DesignError, DesignWarning
 
-_MANY_ROWS = 20
 _CHOICES = (
     "PopulationShares, PopulationCounts, MatchedSample, SamplingRates or UnknownShares for a sample drawn on the "
     "outcome; a ChoiceBasedSampler to draw one from population data; or RandomSample() if sampling ignored the outcome"
@@ -108,8 +107,6 @@ def read_sample(
         raise one_class_error(rows)
     clusters = _read_clusters(X, draw, cluster, cluster_columns)
     hidden = [name for name in [*hidden, *names, *outcome_column] if name not in cell_columns]
-    if rows.frequency is not None:
-        _check_frequency(rows, rows.frequency, drawn=sampler is not None)
     strata, undrawn_X = design._resolve(rows), None if sampler is None else X
     return Sample(draw.X, draw.y, draw.indices, design, sampler, strata, clusters, cell_columns, hidden, undrawn_X)
 
@@ -128,31 +125,6 @@ def _read_clusters(X: Any, draw: Draw, values: Any, named: Any) -> Clusters | No
     return (
         encode_clusters(columns, labels, isinstance(named if values is None else values, Dyadic)) if columns else None
     )
-
-
-def _check_frequency(rows: Rows, frequency: np.ndarray, drawn: bool) -> None:
-    """Notice design weights that were passed as frequencies."""
-    if np.abs(frequency - np.rint(frequency)).max() > 1e-9:
-        sign = "has fractions"
-    elif not drawn and _follows_strata(rows, frequency):
-        sign = "depends on the stratum alone"
-    else:
-        return
-    warn(
-        f"sample_weight {sign}, but it counts repeats of a row, in the standard errors too, and the design is applied "
-        "on top of it. If these are survey weights or inverse probabilities w, leave them out, add the column "
-        "rate = w.min() / w to X, and use the design SamplingRates('rate').",
-        DesignWarning,
-    )
-
-
-def _follows_strata(rows: Rows, frequency: np.ndarray) -> bool:
-    """Whether the weights differ between strata but never within one, over more rows than chance allows."""
-    stratum = rows.strata_codes(np.arange(len(rows.classes)))
-    witness = np.zeros(len(rows.cell_keys) * len(rows.classes))
-    witness[stratum] = frequency
-    repeats = np.count_nonzero(frequency > 1) - np.count_nonzero(witness > 1)
-    return bool(repeats >= _MANY_ROWS and np.ptp(frequency) > 0 and (witness.take(stratum) == frequency).all())
 
 
 def _without_empty_rows(X: Any, y: Any, cells: Any, sample_weight: Any) -> Draw:

@@ -16,6 +16,7 @@ class UnweightedClassifier(LinearClassifier):
         alpha: float = 0.0,
         fit_intercept: bool = True,
         bias_correction: str | None = None,
+        pos_label: Any = None,
         cluster: Any = None,
         cov_type: str | None = "design",
         tol: float = 1e-6,
@@ -27,6 +28,7 @@ class UnweightedClassifier(LinearClassifier):
         self.alpha = alpha
         self.fit_intercept = fit_intercept
         self.bias_correction = bias_correction
+        self.pos_label = pos_label
         self.cluster = cluster
         self.cov_type = cov_type
         self.tol = tol

@@ -3,7 +3,7 @@
 from typing import Any
 
 from skcbs._estimators.linear import LinearClassifier
-from skcbs._likelihoods.weighted import fit_weighted
+from skcbs._fitting.methods import fit_weighted
 
 
 class WESMLClassifier(LinearClassifier):
@@ -24,6 +24,9 @@ class WESMLClassifier(LinearClassifier):
     fit_intercept : bool, default=True
     bias_correction : {None, "king-zeng", "firth"}, default=None
         A small-sample correction, for logit models.
+    pos_label : label, optional
+        The event: the class that ``params_``, tables, effects and scorers speak of. By default it is that of the
+        sampler or design; else 1 or True; else the label that is rarer in the population.
     cluster : str, list of str or Dyadic, optional
         Columns of X within whose values rows may be dependent. A list clusters in several ways.
     cov_type : {"design", "robust", None}, default="design"
@@ -69,6 +72,7 @@ class WESMLClassifier(LinearClassifier):
         alpha: float = 0.0,
         fit_intercept: bool = True,
         bias_correction: str | None = None,
+        pos_label: Any = None,
         cluster: Any = None,
         cov_type: str | None = "design",
         tol: float = 1e-6,
@@ -79,6 +83,7 @@ class WESMLClassifier(LinearClassifier):
         self.alpha = alpha
         self.fit_intercept = fit_intercept
         self.bias_correction = bias_correction
+        self.pos_label = pos_label
         self.cluster = cluster
         self.cov_type = cov_type
         self.tol = tol

@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcbs._inputs.frames import column_names, is_frame
 from skcbs._inputs.messages import check_choice
+from skcbs._version import VersionedPickle
 
 
-class Formula(TransformerMixin, BaseEstimator):
+class Formula(VersionedPickle, TransformerMixin, BaseEstimator):
     """Make features from a formula, with `formulaic <https://matthewwardrop.github.io/formulaic/>`_.
 
     Categorical columns are coded against their first level, and there is no intercept column, since the estimator

@@ -1,1 +1,1 @@
-"""Objectives, their maxima and their covariances, from arrays. Knows nothing of frames or scikit-learn."""
+"""Objectives, with their derivatives and row scores. Knows nothing of solvers, frames or scikit-learn."""

@@ -1,132 +1,133 @@
-"""Prior correction: the conditional likelihood at known rates, and its covariance (Breslow and Cain 1988)."""
+"""The conditional likelihood, Σ log P*(y_i | x_i), of each row's class given that it was drawn.
 
-from dataclasses import replace
+For a logit, tilting by the rates adds log π_j to the index of class j, so this is an ordinary fit with offsets (Manski
+and McFadden 1981; Breslow and Cain 1988).
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skcbs._designs.strata import Strata
-from skcbs._likelihoods.bias import check_correctable, firth, king_zeng
-from skcbs._likelihoods.cell_checks import (
-    THIN_TOTALS,
-    cell_effects_caution,
-    expected_inverse,
-    rate_effect_caution,
-    thin_cells_caution,
-    thinness,
-)
-from skcbs._likelihoods.leave_one_out import Moves, find_moves, pair_term, with_quota
-from skcbs._likelihoods.meat import describe_meat, meat, thinning_term, weighted_outer
-from skcbs._likelihoods.problem import Fit, Options, Problem, Solution
-from skcbs._likelihoods.solve import solve
-from skcbs._likelihoods.tilted import CellMoments, TiltedLikelihood, conditional_likelihood
-from skcbs._likelihoods.unknown_rates import fit_unknown_rates
-from skcbs._likelihoods.unseen import with_unseen
-from skcbs._models.link import LogitFamily
-from skcbs._numerics.linalg import nearest_semidefinite
-from skcbs._numerics.newton import Point
+from skcbs._designs.strata import ClassRates
+from skcbs._likelihoods.problem import Problem
+from skcbs._likelihoods.rowwise import RowLikelihood
+from skcbs._likelihoods.tilt import Tilt
+from skcbs._models.link import LogitFamily, Terms
+from skcbs._numerics.blocks import sum_blocks
+from skcbs._numerics.caching import cached_property
+from skcbs._numerics.weights import weigh
+
+_NEVER = 1e-150  # stands for a rate of 0, so that a row that could not have had another class drops out smoothly
 
 
-def fit_conditional(problem: Problem, options: Options) -> Fit:
-    check_correctable(problem, options)
-    problem = with_quota(problem)
-    strata = problem.strata
-    if strata.known == "nothing" and not absorbs_rates(problem):
-        return fit_unknown_rates(problem, options)
-    likelihood = conditional_likelihood(problem)
-    checked = options.check_cells and strata.n_cells > 1
-    rates_checked = options.check_cells and strata.row_rate is not None
-    need_hessian = bool(options.cov_type or options.bias_correction or checked or rates_checked)
-    solution, point = solve(likelihood, problem, options, need_hessian)
-    if options.bias_correction == "firth":
-        solution, point = firth(likelihood, solution, problem, options)
-    moments = None
-    if checked or (options.cov_type and strata.population is not None and not absorbs_rates(problem)):
-        moments = likelihood.cell_moments(
-            solution.params, strata.rows.cells and strata.rows.cells.codes, strata.n_cells
-        )
-    moves = find_moves(likelihood, solution.params, problem) if checked or options.cov_type else None
-    if options.cov_type:
-        # Effects use a sandwich, whatever the coefficients use.
-        solution = with_unseen(likelihood, solution, point, problem, options)
-    covariance, errors = _covariance(likelihood, solution, point, moments, moves, problem, options)
-    cautions = [thin_cells_caution(strata)]
-    if checked and moments is not None:
-        inverse = expected_inverse(likelihood, solution, point)
-        cautions.append(cell_effects_caution(moments, moves, solution, inverse, problem, covariance))
-    if rates_checked:
-        inverse = expected_inverse(likelihood, solution, point)
-        cautions.append(rate_effect_caution(likelihood, solution, inverse, problem, covariance))
-    if options.bias_correction == "king-zeng":
-        solution = king_zeng(likelihood, solution)
-    method = "conditional (" + ("offsets" if strata.held_out_rate is None else "leave-one-out offsets") + ")"
-    fit = Fit(
-        solution,
-        covariance,
-        offset_likelihood,
-        method,
-        errors,
-        likelihood.shares,
-        cautions=tuple(filter(None, cautions)),
-    )
-    if strata.known == "nothing":
-        return replace(fit, method="conditional (slopes only)", shares=np.full_like(fit.shares, np.nan))
-    return fit
+class CellMoments(NamedTuple):
+    """Derivatives of the conditional log likelihood in the log rates of each cell.
+
+    Attributes
+    ----------
+    gradient : ndarray of shape (n_cells, n_classes)
+        Observed less expected counts: Σ_i (1[y_i = j] − P*_ij).
+    information : ndarray of shape (n_cells, n_classes, n_classes)
+        Σ_i P*_ij (1[j = k] − P*_ik).
+    cross : ndarray of shape (n_cells, n_classes, P)
+        The information between a log rate and the parameters, Σ_i P*_ij Z_i' c_ij; a_tj in Breslow and Cain (1988).
+    """
+
+    gradient: np.ndarray
+    information: np.ndarray
+    cross: np.ndarray
 
 
-def offset_likelihood(problem: Problem) -> TiltedLikelihood:
-    """The likelihood that `fit_conditional` maximises."""
-    return conditional_likelihood(with_quota(problem))
+@dataclass(frozen=True)
+class ConditionalLikelihood(RowLikelihood):
+    """A `RowLikelihood` of the probabilities that `rates` tilt."""
+
+    rates: ClassRates
+
+    @cached_property
+    def _offsets(self) -> ClassRates:
+        """Looked up as the rates are."""
+        assert isinstance(self.link, LogitFamily)
+        return self.rates._replace(table=self.link.offsets(np.log(self.rates.table)))
+
+    def offset(self, values: np.ndarray, rows: slice) -> np.ndarray:
+        return values + self._offsets.of(rows)
+
+    def terms(self, values: np.ndarray, rows: slice, with_hessian: bool) -> Terms:
+        if isinstance(self.link, LogitFamily):
+            return super().terms(values, rows, with_hessian)
+        tilt = Tilt.of(self.link, values, self.rates.of(rows), with_hessian)
+        return tilt.observed(self.outcome[rows], with_hessian)
+
+    def take(self, rows: np.ndarray, factor: np.ndarray) -> Self:
+        return replace(super().take(rows, factor), rates=ClassRates(self.rates.of(rows), None))
+
+    def tilt(self, data: Any, params: np.ndarray, rows: slice) -> Tilt:
+        """The tilted probabilities of one block."""
+        return Tilt.of(self.link, self.index.matvec(data, params), self.rates.of(rows))
+
+    def inclusion(self, params: np.ndarray) -> np.ndarray:
+        """Each row's probability of being drawn given x alone, D = Σ_j π_j P_j."""
+        index = self.index
+        inclusion = np.empty(index.n_rows)
+
+        def fill(rows: slice) -> tuple:
+            proba = self.link.proba(index.matvec(index.block(rows), params))
+            proba *= self.rates.of(rows)
+            proba.sum(axis=0, out=inclusion[rows])
+            return ()
+
+        sum_blocks(fill, index.n_rows, index.width)
+        return inclusion
+
+    def expected_information(self, params: np.ndarray) -> np.ndarray:
+        """The information averaged over the classes that each row might have had, (P, P)."""
+        index = self.index
+
+        def part(rows: slice) -> tuple:
+            data = index.block(rows)
+            return (index.gram(data, weigh(self.tilt(data, params, rows).expected_information(), self.weight, rows)),)
+
+        return sum_blocks(part, index.n_rows, index.width, index.n_params**2)[0]
+
+    def cell_moments(self, params: np.ndarray, cells: np.ndarray, n_cells: int) -> CellMoments:
+        index, n_classes = self.index, len(self.shares)
+
+        # Scaling all of a cell's rates changes nothing, so each derivative sums to zero over the classes. The pass
+        # leaves out the first class and the diagonal, which follow from that.
+        def part(rows: slice) -> tuple:
+            data, cell = index.block(rows), cells[rows]
+            tilt = self.tilt(data, params, rows)
+            proba = tilt.proba
+            expected = weigh(proba, self.weight, rows)
+            gradient = np.zeros((n_cells, n_classes))
+            information = np.zeros((n_cells, n_classes, n_classes))
+            cross = np.zeros((n_cells, n_classes, index.n_params))
+            for j in range(1, n_classes):
+                observed = weigh(self.outcome[rows] == j, self.weight, rows)
+                gradient[:, j] = np.bincount(cell, observed - expected[j], n_cells)
+                cross[:, j] = index.rmatvec_groups(data, expected[j] * tilt.centred[j], cell, n_cells)
+                for k in range(j):
+                    information[:, j, k] = information[:, k, j] = -np.bincount(cell, expected[j] * proba[k], n_cells)
+            return gradient, information, cross
+
+        result_size = n_cells * n_classes * index.n_params
+        gradient, information, cross = sum_blocks(part, index.n_rows, index.width * n_classes, result_size)
+        gradient[:, 0] = -gradient.sum(axis=1)
+        cross[:, 0] = -cross.sum(axis=1)
+        np.einsum("tjj->tj", information)[:] = -information.sum(axis=2)
+        return CellMoments(gradient, information, cross)
+
+
+def conditional_likelihood(problem: Problem) -> ConditionalLikelihood:
+    strata, rows = problem.strata, problem.strata.rows
+    table, codes = strata.class_rates()
+    rates = ClassRates(np.maximum(table, _NEVER), codes)
+    return ConditionalLikelihood(problem.index, problem.link, rows.outcome, rows.frequency, strata.class_shares, rates)
 
 
 def absorbs_rates(problem: Problem) -> bool:
     """Whether the rates do no more than move the model's intercepts."""
-    return problem.strata.by_class and isinstance(problem.link, LogitFamily) and bool(problem.index.is_constant.any())
-
-
-def _covariance(
-    likelihood: TiltedLikelihood,
-    solution: Solution,
-    point: Point,
-    moments: CellMoments | None,
-    moves: Moves | None,
-    problem: Problem,
-    options: Options,
-) -> tuple[np.ndarray | None, str]:
-    strata = problem.strata
-    if not options.cov_type:
-        return None, ""
-    assert point.hessian is not None
-    pairs = 0.0 if moves is None else pair_term(moves.params)
-    if options.cov_type == "design" and problem.clusters is None and not _needs_sandwich(strata):
-        information = solution.information(point.hessian)
-        middle, errors = information + pairs, "inverse information"
-        if strata.population is not None:
-            cross = _intercept_cross(problem, information) if moments is None else moments.cross
-            middle, errors = middle - _fixed_sizes_term(cross, strata), errors + ", given the sample's sizes"
-        covariance = solution.sandwich(middle)
-        if (covariance.diagonal() >= -1e-9 * solution.bread.diagonal()).all():
-            return covariance, errors
-    middle = meat(likelihood.scores(point), strata, problem.clusters)
-    if moves is not None:
-        middle = nearest_semidefinite(middle + pairs)
-    return solution.robust_sandwich(middle), describe_meat(strata, problem.clusters)
-
-
-def _needs_sandwich(strata: Strata) -> bool:
-    """Whether the fixed sizes' term is too noisy: shares by cell leave little beside it, and thin cells inflate it."""
-    if strata.n_cells == 1 or strata.population is None or strata.held_out_rate is not None:
-        return False
-    return strata.known == "shares" or thinness(strata) > THIN_TOTALS
-
-
-def _intercept_cross(problem: Problem, information: np.ndarray) -> np.ndarray:
-    """`CellMoments.cross` where a log rate is an intercept, so that the information already holds it."""
-    assert isinstance(problem.link, LogitFamily)
-    offsets = problem.link.offsets(np.eye(len(problem.strata.group)))
-    return (np.array([problem.index.constants(offset) for offset in offsets.T]) @ information)[None]
-
-
-def _fixed_sizes_term(cross: np.ndarray, strata: Strata) -> np.ndarray:
-    """What the inverse information counts as noise, but the design held fixed."""
-    by_stratum = (strata.membership @ cross).reshape(-1, cross.shape[2])
-    return weighted_outer(by_stratum, strata.fixedness[: len(cross)].ravel()) + thinning_term(by_stratum, strata)
+    has_intercepts = bool(problem.index.is_constant.any())
+    return problem.strata.varies_by_class_alone and isinstance(problem.link, LogitFamily) and has_intercepts

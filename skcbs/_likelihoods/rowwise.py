@@ -29,22 +29,22 @@ class RowLikelihood:
         """The index that the link is applied to."""
         return values
 
-    def terms(self, values: np.ndarray, rows: slice, second: bool) -> Terms:
-        return self.link.observed(self.offset(values, rows), self.outcome[rows], second)
+    def terms(self, values: np.ndarray, rows: slice, with_hessian: bool) -> Terms:
+        return self.link.observed(self.offset(values, rows), self.outcome[rows], with_hessian)
 
     def take(self, rows: np.ndarray, factor: np.ndarray) -> Self:
         """The same likelihood on some of the rows, each standing for `factor` rows."""
         weight = factor if self.weight is None else factor * self.weight[rows]
         return replace(self, index=self.index.take(rows), outcome=self.outcome[rows], weight=weight)
 
-    def evaluate(self, params: np.ndarray, second: bool) -> Point:
+    def evaluate(self, params: np.ndarray, with_hessian: bool) -> Point:
         """One pass. With the Hessian come the weighted residuals, (K, n_rows), as the point's detail."""
         index = self.index
-        residual = np.empty((index.height, index.n_rows)) if second else None
+        residual = np.empty((index.height, index.n_rows)) if with_hessian else None
 
         def part(rows: slice) -> tuple:
             data = index.block(rows)
-            log_p, score, information = self.terms(index.values(data, params), rows, second)
+            log_p, score, information = self.terms(index.matvec(data, params), rows, with_hessian)
             if self.weight is None:
                 value = log_p.sum()
             else:
@@ -54,12 +54,12 @@ class RowLikelihood:
                 if information is not None:
                     information *= weight
             if information is None or residual is None:
-                return value, index.pull(data, score)
+                return value, index.rmatvec(data, score)
             residual[:, rows] = score
-            return value, index.pull(data, score), index.gram(data, information)
+            return value, index.rmatvec(data, score), index.gram(data, information)
 
-        sums = sum_blocks(part, index.n_rows, index.width, index.size**2 if second else 0)
-        return Point(sums[0], sums[1], sums[2] if second else None, residual)
+        sums = sum_blocks(part, index.n_rows, index.width, index.n_params**2 if with_hessian else 0)
+        return Point(sums[0], sums[1], sums[2] if with_hessian else None, residual)
 
     def scores(self, point: Point) -> Scores:
         return Scores(self.index, point.detail)

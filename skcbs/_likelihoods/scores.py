@@ -23,13 +23,13 @@ class Scores(NamedTuple):
     def rows(self) -> np.ndarray:
         """The scores, (n_rows, P)."""
         index = self.source
-        scores = np.empty((index.n_rows, index.size))
+        scores = np.empty((index.n_rows, index.n_params))
 
         def fill(rows: slice) -> tuple:
-            scores[rows] = index.pull_rows(index.block(rows), self.residual[:, rows])
+            scores[rows] = index.rmatvec_rows(index.block(rows), self.residual[:, rows])
             return ()
 
-        sum_blocks(fill, index.n_rows, index.width + index.size)
+        sum_blocks(fill, index.n_rows, index.width + index.n_params)
         return scores
 
     def sums(self, groups: np.ndarray, n_groups: int) -> np.ndarray:
@@ -37,9 +37,9 @@ class Scores(NamedTuple):
         index = self.source
 
         def part(rows: slice) -> tuple:
-            return (index.pull_groups(index.block(rows), self.residual[:, rows], groups[rows], n_groups),)
+            return (index.rmatvec_groups(index.block(rows), self.residual[:, rows], groups[rows], n_groups),)
 
-        return sum_blocks(part, index.n_rows, index.width, n_groups * index.size)[0]
+        return sum_blocks(part, index.n_rows, index.width, n_groups * index.n_params)[0]
 
     def moments(
         self, frequency: np.ndarray | None, groups: np.ndarray | None = None, factor: np.ndarray | None = None
@@ -53,7 +53,7 @@ class Scores(NamedTuple):
             if groups is None or factor is None:
                 return (index.gram(data, residual[:, None] * scaled),)
             outer = index.gram(data, residual[:, None] * (scaled * factor.take(groups[rows])))
-            return outer, index.pull_groups(data, residual, groups[rows], len(factor))
+            return outer, index.rmatvec_groups(data, residual, groups[rows], len(factor))
 
         n_groups = 0 if factor is None else len(factor)
-        return sum_blocks(part, index.n_rows, index.width, (index.size + n_groups) * index.size)
+        return sum_blocks(part, index.n_rows, index.width, (index.n_params + n_groups) * index.n_params)

@@ -47,8 +47,8 @@ class ChoiceIndex:
         return self.attributes.n_columns // self.height
 
     @property
-    def size(self) -> int:
-        return self.n_attributes + self.chooser.size
+    def n_params(self) -> int:
+        return self.n_attributes + self.chooser.n_params
 
     @property
     def width(self) -> int:
@@ -91,34 +91,34 @@ class ChoiceIndex:
         by_attribute = np.reshape(by_column, (self.height, self.n_attributes, 3)).max(axis=0)
         return Rounding(*np.hstack([by_attribute.T, self.chooser.rounding()]))
 
-    def values(self, data: ChoiceBlock, params: np.ndarray) -> np.ndarray:
-        values = self.chooser.values(data.chooser, params[self.n_attributes :])
+    def matvec(self, data: ChoiceBlock, params: np.ndarray) -> np.ndarray:
+        values = self.chooser.matvec(data.chooser, params[self.n_attributes :])
         values += params[: self.n_attributes] @ data.attributes
         return values if data.available is None else np.where(data.available, values, -np.inf)
 
     def count_invalid(self, data: ChoiceBlock, values: np.ndarray) -> int:
         return self.chooser.count_invalid(data.chooser, values if data.available is None else values[data.available])
 
-    def pull(self, data: ChoiceBlock, residual: np.ndarray) -> np.ndarray:
+    def rmatvec(self, data: ChoiceBlock, residual: np.ndarray) -> np.ndarray:
         shared = sum(np.dot(data.attributes[k], residual[k]) for k in self.chooser.active)
-        return np.concatenate([shared, self.chooser.pull(data.chooser, residual)])
+        return np.concatenate([shared, self.chooser.rmatvec(data.chooser, residual)])
 
-    def pull_rows(self, data: ChoiceBlock, residual: np.ndarray) -> np.ndarray:
-        return np.hstack([_mix(data.attributes, residual).T, self.chooser.pull_rows(data.chooser, residual)])
+    def rmatvec_rows(self, data: ChoiceBlock, residual: np.ndarray) -> np.ndarray:
+        return np.hstack([_mix(data.attributes, residual).T, self.chooser.rmatvec_rows(data.chooser, residual)])
 
-    def pull_groups(self, data: ChoiceBlock, residual: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+    def rmatvec_groups(self, data: ChoiceBlock, residual: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
         _, shared = blas.group_sums(_mix(data.attributes, residual).T, np.ones(len(groups)), groups, n_groups)
-        return np.hstack([shared, self.chooser.pull_groups(data.chooser, residual, groups, n_groups)])
+        return np.hstack([shared, self.chooser.rmatvec_groups(data.chooser, residual, groups, n_groups)])
 
     def gram(self, data: ChoiceBlock, weights: np.ndarray) -> np.ndarray:
         mixed = np.einsum("klm,lam->akm", weights, data.attributes)
-        border = np.array([self.pull(data, one) for one in mixed])
+        border = np.array([self.rmatvec(data, one) for one in mixed])
         own = self.chooser.gram(data.chooser, weights)
         return np.vstack([border, np.hstack([border[:, self.n_attributes :].T, own])])
 
     def variance(self, data: ChoiceBlock, covariance: np.ndarray) -> np.ndarray:
         unit = np.eye(self.height)[:, :, None] * np.ones(data.attributes.shape[2])
-        rows = np.array([self.pull_rows(data, one) for one in unit])
+        rows = np.array([self.rmatvec_rows(data, one) for one in unit])
         return np.einsum("kmp,lmp->klm", rows @ covariance, rows)
 
 

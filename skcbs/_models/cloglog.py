@@ -11,7 +11,7 @@ class Cloglog(Link):
     name = "cloglog"
     symmetric = False
 
-    def observed(self, index: np.ndarray, outcome: np.ndarray, second: bool) -> Terms:
+    def observed(self, index: np.ndarray, outcome: np.ndarray, with_hessian: bool) -> Terms:
         case = outcome == 1
         hazard = np.exp(np.clip(index[0], -700.0, 300.0))
         survival, risk = np.exp(-hazard), -np.expm1(-hazard)
@@ -19,7 +19,7 @@ class Cloglog(Link):
         log_risk += np.minimum(index[0] + 700.0, 0.0)
         slope = hazard * survival / risk
         information = None
-        if second:
+        if with_hessian:
             # The series stands in where slope + hazard - 1 would cancel.
             gap = np.where(hazard < 1e-4, hazard * (0.5 + hazard / 12), slope + hazard - 1.0)
             information = np.where(case, slope * gap, hazard)[None, None]

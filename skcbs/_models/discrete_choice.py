@@ -15,11 +15,12 @@ from skcbs._models.choice_index import ChoiceIndex
 from skcbs._models.logit import Softmax
 from skcbs._models.model import Model, class_terms
 from skcbs._numerics.matrix import Matrix
+from skcbs._version import VersionedPickle
 
 _ABSENT = -1
 
 
-class DiscreteChoice(BaseEstimator):
+class DiscreteChoice(VersionedPickle, BaseEstimator):
     """McFadden's conditional logit: alternatives have attributes, and each attribute has one coefficient.
 
     X has one row a chooser, so cross-validation splits people. Columns that are neither attributes nor availability

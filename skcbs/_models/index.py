@@ -23,7 +23,7 @@ class Index(Protocol):
         """K."""
 
     @property
-    def size(self) -> int:
+    def n_params(self) -> int:
         """P."""
 
     @property
@@ -51,19 +51,19 @@ class Index(Protocol):
     def rounding(self) -> Rounding:
         """How much of what each parameter multiplies may be rounding, in new arrays of shape (P,)."""
 
-    def values(self, data: Any, params: np.ndarray) -> np.ndarray:
+    def matvec(self, data: Any, params: np.ndarray) -> np.ndarray:
         """Z_i @ params, (K, m)."""
 
     def count_invalid(self, data: Any, values: np.ndarray) -> int:
         """How many of the `values` were spoilt by data that are not finite."""
 
-    def pull(self, data: Any, residual: np.ndarray) -> np.ndarray:
+    def rmatvec(self, data: Any, residual: np.ndarray) -> np.ndarray:
         """The sum of Z_i' r_i, (P,), for r of shape (K, m)."""
 
-    def pull_rows(self, data: Any, residual: np.ndarray) -> np.ndarray:
+    def rmatvec_rows(self, data: Any, residual: np.ndarray) -> np.ndarray:
         """Each Z_i' r_i, (m, P)."""
 
-    def pull_groups(self, data: Any, residual: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+    def rmatvec_groups(self, data: Any, residual: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
         """The sum of Z_i' r_i in each group, (n_groups, P)."""
 
     def gram(self, data: Any, weights: np.ndarray) -> np.ndarray:
@@ -95,7 +95,7 @@ class LinearIndex:
         return self.intercept + self.matrix.n_columns
 
     @cached_property
-    def size(self) -> int:
+    def n_params(self) -> int:
         return len(self.active) * self.stride
 
     @cached_property
@@ -104,12 +104,12 @@ class LinearIndex:
 
     @property
     def is_constant(self) -> np.ndarray:
-        return np.arange(self.size) % max(self.stride, 1) < self.intercept
+        return np.arange(self.n_params) % max(self.stride, 1) < self.intercept
 
     @property
     def basis(self) -> np.ndarray:
         if self.matrix.shift is None:
-            return np.eye(self.size)
+            return np.eye(self.n_params)
         amounts, anchor = self.matrix.shift
         one = np.eye(self.stride)
         one[anchor or 0, self.intercept :] -= amounts
@@ -132,7 +132,7 @@ class LinearIndex:
 
     def rounding(self) -> Rounding:
         columns = [EXACT_ONES] * self.intercept + [rounding_of(values) for values in self.matrix.sampled_columns()]
-        return Rounding(*np.reshape(columns * len(self.active), (self.size, 3)).T)
+        return Rounding(*np.reshape(columns * len(self.active), (self.n_params, 3)).T)
 
     def table(self, params: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The intercepts, (K,), and slopes, (K, n_columns), with zeros for the base."""
@@ -140,7 +140,7 @@ class LinearIndex:
         table[self.active, 1 - self.intercept :] = params.reshape(len(self.active), self.stride)
         return table[:, 0], table[:, 1:]
 
-    def values(self, data: Block, params: np.ndarray) -> np.ndarray:
+    def matvec(self, data: Block, params: np.ndarray) -> np.ndarray:
         table = params.reshape(self.height - (self.base is not None), self.stride)
         values = blas.project(data, table[:, self.intercept :])
         if self.intercept:
@@ -152,19 +152,19 @@ class LinearIndex:
     def count_invalid(self, data: Block, values: np.ndarray) -> int:
         return values.size - int(np.count_nonzero(np.isfinite(values)))
 
-    def pull(self, data: Block, residual: np.ndarray) -> np.ndarray:
+    def rmatvec(self, data: Block, residual: np.ndarray) -> np.ndarray:
         residual = residual if self.base is None else residual[self.active]
         slopes = blas.combine(data, residual)
         return (np.concatenate([residual.sum(axis=1)[:, None], slopes], axis=1) if self.intercept else slopes).ravel()
 
-    def pull_rows(self, data: Block, residual: np.ndarray) -> np.ndarray:
+    def rmatvec_rows(self, data: Block, residual: np.ndarray) -> np.ndarray:
         rows = np.empty((data.shape[0], len(self.active), self.stride))
         own = residual[self.active].T[:, :, None]
         rows[:, :, : self.intercept] = own
         np.multiply(blas.to_dense(data)[:, None], own, out=rows[:, :, self.intercept :])
-        return rows.reshape(data.shape[0], self.size)
+        return rows.reshape(data.shape[0], self.n_params)
 
-    def pull_groups(self, data: Block, residual: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+    def rmatvec_groups(self, data: Block, residual: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
         parts = []
         for k in self.active:
             totals, sums = blas.group_sums(data, residual[k], groups, n_groups)
@@ -181,7 +181,7 @@ class LinearIndex:
                 part[0, 0] = weight.sum()
                 part[0, 1:] = part[1:, 0] = blas.combine(data, weight[None])[0]
             gram[b, :, a] = part
-        return gram.reshape(self.size, self.size)
+        return gram.reshape(self.n_params, self.n_params)
 
     def variance(self, data: Block, covariance: np.ndarray) -> np.ndarray:
         active, first = self.active, int(self.intercept)

@@ -22,21 +22,21 @@ class Link:
     name: str
     symmetric = True  # whether swapping two classes only flips the sign of the index
 
-    def observed(self, index: np.ndarray, outcome: np.ndarray, second: bool) -> Terms:
-        """The terms for the classes in `outcome`, in new arrays. `information` is None unless `second`."""
+    def observed(self, index: np.ndarray, outcome: np.ndarray, with_hessian: bool) -> Terms:
+        """The terms for the classes in `outcome`, in new arrays. `information` is None unless `with_hessian`."""
         raise NotImplementedError
 
     def index_of(self, shares: np.ndarray) -> np.ndarray:
         """The index, (K,), at which the classes have these probabilities."""
         raise NotImplementedError
 
-    def every_class(self, index: np.ndarray, second: bool = False) -> Terms:
+    def every_class(self, index: np.ndarray, with_hessian: bool = False) -> Terms:
         """`observed` for each class in turn, stacked on a new first axis."""
         outcomes = np.arange(max(len(index), 2), dtype=np.int16)
         log_p, score, information = zip(
-            *(self.observed(index, np.full(index.shape[1], outcome), second) for outcome in outcomes), strict=True
+            *(self.observed(index, np.full(index.shape[1], outcome), with_hessian) for outcome in outcomes), strict=True
         )
-        return Terms(np.array(log_p), np.array(score), np.array(information) if second else None)
+        return Terms(np.array(log_p), np.array(score), np.array(information) if with_hessian else None)
 
     def log_proba(self, index: np.ndarray) -> np.ndarray:
         """The log probability of each class, (n_classes, m)."""
@@ -45,6 +45,23 @@ class Link:
     def proba(self, index: np.ndarray) -> np.ndarray:
         """The probability of each class, (n_classes, m), each to full relative precision."""
         return np.exp(self.log_proba(index))
+
+
+class Reflected(Link):
+    """A binary link applied to the first class: P(y = 0) = F(−index). The index still rises with P(y = 1)."""
+
+    symmetric = False
+
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.name = link.name
+
+    def observed(self, index: np.ndarray, outcome: np.ndarray, with_hessian: bool) -> Terms:
+        log_p, score, information = self.link.observed(-index, 1 - outcome, with_hessian)
+        return Terms(log_p, -score, information)
+
+    def index_of(self, shares: np.ndarray) -> np.ndarray:
+        return -self.link.index_of(shares[::-1])
 
 
 class LogitFamily(Link):

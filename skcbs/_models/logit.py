@@ -12,14 +12,14 @@ class Logit(LogitFamily):
 
     name = "logit"
 
-    def observed(self, index: np.ndarray, outcome: np.ndarray, second: bool) -> Terms:
+    def observed(self, index: np.ndarray, outcome: np.ndarray, with_hessian: bool) -> Terms:
         sign = against_sign(outcome)
         against = index[0] * sign
         odds = np.exp(np.minimum(against, _LARGEST_EXPONENT))
         loss = np.maximum(np.log1p(odds), against, out=against)
         inverse = odds + 1.0
         miss = np.divide(odds, inverse, out=odds)
-        information = (miss / inverse)[None, None] if second else None
+        information = (miss / inverse)[None, None] if with_hessian else None
         sign *= miss
         return Terms(np.negative(loss, out=loss), np.negative(sign, out=sign)[None], information)
 
@@ -41,7 +41,7 @@ class Softmax(LogitFamily):
 
     name = "multinomial logit"
 
-    def observed(self, index: np.ndarray, outcome: np.ndarray, second: bool) -> Terms:
+    def observed(self, index: np.ndarray, outcome: np.ndarray, with_hessian: bool) -> Terms:
         chosen = outcome == np.arange(len(index), dtype=outcome.dtype)[:, None]
         lowered = index - index.max(axis=0)
         own = own_values(lowered, outcome)
@@ -53,7 +53,7 @@ class Softmax(LogitFamily):
         score -= chosen * others
         score *= -scale
         information = None
-        if second:
+        if with_hessian:
             proba *= scale
             information = proba[:, None] * -proba
             diagonal = np.einsum("jjm->jm", information)

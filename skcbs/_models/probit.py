@@ -13,12 +13,12 @@ class Probit(Link):
 
     name = "probit"
 
-    def observed(self, index: np.ndarray, outcome: np.ndarray, second: bool) -> Terms:
-        return _terms(index[0], -against_sign(outcome), *_tail_and_density(index[0]), second)
+    def observed(self, index: np.ndarray, outcome: np.ndarray, with_hessian: bool) -> Terms:
+        return _terms(index[0], -against_sign(outcome), *_tail_and_density(index[0]), with_hessian)
 
-    def every_class(self, index: np.ndarray, second: bool = False) -> Terms:
+    def every_class(self, index: np.ndarray, with_hessian: bool = False) -> Terms:
         # The classes share the normal tail, which is most of the cost.
-        log_p, score, information = _terms(index, np.array([[-1.0], [1.0]]), *_tail_and_density(index), second)
+        log_p, score, information = _terms(index, np.array([[-1.0], [1.0]]), *_tail_and_density(index), with_hessian)
         return Terms(log_p, score.swapaxes(0, 1), None if information is None else np.moveaxis(information, 2, 0))
 
     def index_of(self, shares: np.ndarray) -> np.ndarray:
@@ -30,7 +30,7 @@ def _tail_and_density(index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return special.ndtr(-size), np.exp(-0.5 * size * size) * (2 * np.pi) ** -0.5
 
 
-def _terms(index: np.ndarray, sign: np.ndarray, tail: np.ndarray, density: np.ndarray, second: bool) -> Terms:
+def _terms(index: np.ndarray, sign: np.ndarray, tail: np.ndarray, density: np.ndarray, with_hessian: bool) -> Terms:
     """Of log Φ(sign * index)."""
     z = index * sign
     likely = z > 0
@@ -45,4 +45,4 @@ def _terms(index: np.ndarray, sign: np.ndarray, tail: np.ndarray, density: np.nd
         for term in range(8, 0, -1):
             excess = term / (depth + excess)
         log_p[far], mills[far], gap[far] = special.log_ndtr(z[far]), depth + excess, excess
-    return Terms(log_p, (sign * mills)[None], (mills * gap)[None, None] if second else None)
+    return Terms(log_p, (sign * mills)[None], (mills * gap)[None, None] if with_hessian else None)

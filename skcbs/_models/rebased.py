@@ -110,8 +110,8 @@ class RebasedIndex:
         return self.old.height
 
     @property
-    def size(self) -> int:
-        return self.old.size
+    def n_params(self) -> int:
+        return self.old.n_params
 
     @property
     def width(self) -> int:
@@ -152,26 +152,26 @@ class RebasedIndex:
         size[self.rebase.positions] = reach @ size
         return Rounding(size, relative, absolute)
 
-    def values(self, data: RebasedBlock, params: np.ndarray) -> np.ndarray:
-        values = self.old.values(data.old, self.rebase.others(params))
+    def matvec(self, data: RebasedBlock, params: np.ndarray) -> np.ndarray:
+        values = self.old.matvec(data.old, self.rebase.others(params))
         values += np.tensordot(params[self.rebase.positions], data.columns, 1)
         return values
 
     def count_invalid(self, data: RebasedBlock, values: np.ndarray) -> int:
         return self.old.count_invalid(data.old, values)
 
-    def pull(self, data: RebasedBlock, residual: np.ndarray) -> np.ndarray:
-        total = self.old.pull(data.old, residual)
+    def rmatvec(self, data: RebasedBlock, residual: np.ndarray) -> np.ndarray:
+        total = self.old.rmatvec(data.old, residual)
         total[self.rebase.positions] = np.tensordot(data.columns, residual, 2)
         return total
 
-    def pull_rows(self, data: RebasedBlock, residual: np.ndarray) -> np.ndarray:
-        rows = self.old.pull_rows(data.old, residual)
+    def rmatvec_rows(self, data: RebasedBlock, residual: np.ndarray) -> np.ndarray:
+        rows = self.old.rmatvec_rows(data.old, residual)
         rows[:, self.rebase.positions] = np.einsum("rkm,km->mr", data.columns, residual)
         return rows
 
-    def pull_groups(self, data: RebasedBlock, residual: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
-        sums = self.old.pull_groups(data.old, residual, groups, n_groups)
+    def rmatvec_groups(self, data: RebasedBlock, residual: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+        sums = self.old.rmatvec_groups(data.old, residual, groups, n_groups)
         for position, column in zip(self.rebase.positions, data.columns, strict=True):
             sums[:, position] = np.bincount(groups, (column * residual).sum(axis=0), n_groups)
         return sums
@@ -179,7 +179,7 @@ class RebasedIndex:
     def gram(self, data: RebasedBlock, weights: np.ndarray) -> np.ndarray:
         gram = self.old.gram(data.old, weights)
         for position, column in zip(self.rebase.positions, data.columns, strict=True):
-            gram[position] = gram[:, position] = self.pull(data, np.einsum("klm,lm->km", weights, column))
+            gram[position] = gram[:, position] = self.rmatvec(data, np.einsum("klm,lm->km", weights, column))
         return gram
 
     def variance(self, data: RebasedBlock, covariance: np.ndarray) -> np.ndarray:
@@ -193,7 +193,7 @@ class RebasedIndex:
 
 
 def available_values(index: Index, data: Any, params: np.ndarray) -> np.ndarray:
-    """`Index.values`, with zeros for the alternatives that are not available."""
-    values = index.values(data, params)
+    """`Index.matvec`, with zeros for the alternatives that are not available."""
+    values = index.matvec(data, params)
     values[values == -np.inf] = 0.0
     return values

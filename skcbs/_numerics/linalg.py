@@ -85,3 +85,13 @@ def _scaled_eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
     scale = diagonal_scale(matrix)
     values, vectors = np.linalg.eigh(matrix / scale / scale[:, None])
     return values, vectors, scale
+
+
+def weighted_outer(vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted sum of the outer products of the rows."""
+    return np.dot(vectors.T * weights, vectors)
+
+
+def divide(numerator: np.ndarray | float, denominator: np.ndarray) -> np.ndarray:
+    """A quotient that is zero where the denominator is not positive."""
+    return np.divide(numerator, denominator, out=np.zeros(denominator.shape), where=denominator > 0)

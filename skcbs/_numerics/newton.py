@@ -157,7 +157,7 @@ def penalize(point: Point, params: np.ndarray, penalty: np.ndarray | None) -> Po
 
 def penalized(objective: Objective, penalty: np.ndarray | None) -> Objective:
     """The objective under `penalize`."""
-    return lambda params, second: penalize(objective(params, second), params, penalty)
+    return lambda params, with_hessian: penalize(objective(params, with_hessian), params, penalty)
 
 
 def _is_finite(point: Point) -> bool:
@@ -170,12 +170,12 @@ def _line_search(
     step: np.ndarray,
     value: float,
     promise: float,
-    second: bool,
+    with_hessian: bool,
     most_cuts: int,
 ) -> tuple[float, Point | None]:
     length = 1.0
     for attempt in range(most_cuts + 1):
-        trial = objective(params + length * step, second and not attempt)
+        trial = objective(params + length * step, with_hessian and not attempt)
         if _is_finite(trial) and trial.value - value >= _SUFFICIENT * length * promise - _ROUNDING * abs(value):
             # A step that had to be cut had a poor Hessian behind it.
             return length, objective(params + length * step, True) if attempt else trial

@@ -10,15 +10,10 @@ import numpy as np
 from scipy import special
 
 from skcbs._inputs.messages import listing
+from skcbs._results.remarks import FOOTNOTES, USABLE, Remark
 from skcbs._results.table import BLANK, Shown, Table, figures_for, interval_heading, number, p_text, shown_rows
 
 _COLUMNS = ("estimate", "std_error", "conf_low", "conf_high", "p_value")
-_NOTES = {
-    "separated": "separated: the data set no limit on this, so its value comes from a weak prior.",
-    "aliased": "aliased: the data cannot tell this apart from other terms.",
-    "not identified": "not identified: this needs the population's shares.",
-    "fixed": "fixed: the design or the model leaves this no sampling error.",
-}
 
 
 class Row(NamedTuple):
@@ -70,6 +65,7 @@ class Estimates(Shown):
     quantity: str = "estimate"
     title: str = "Estimates"
     facts: Mapping[str, str] = field(default_factory=dict)
+    _is_ratio: bool = False
 
     @classmethod
     def _from_normal(
@@ -90,7 +86,7 @@ class Estimates(Shown):
 
         `df` is the degrees of freedom of the errors.
         """
-        error = np.where(remarks == "", std_error, np.nan)
+        error = np.where(remarks == Remark.NONE, std_error, np.nan)
         reach = normal_quantile(level, df) * error
         back = {"identity": np.asarray, "log": np.exp, "logit": special.expit}[scale]
         with np.errstate(all="ignore"):
@@ -100,8 +96,10 @@ class Estimates(Shown):
             p_value = np.where(error > 0, 2 * tail, np.nan)
             shown_error = error * slope
         names = np.fromiter(terms, dtype=object, count=len(terms))
-        remarks = np.where(error == 0, "fixed", remarks)
-        return cls(names, value, shown_error, low, high, p_value, remarks, level, quantity, title, dict(facts))
+        remarks = np.where(error == 0, Remark.FIXED, remarks)
+        return cls(
+            names, value, shown_error, low, high, p_value, remarks, level, quantity, title, dict(facts), scale == "log"
+        )
 
     def __getitem__(self, term: Any) -> Row:
         terms = self.terms.tolist()
@@ -152,8 +150,8 @@ class Estimates(Shown):
     def _cells(self, row: int) -> list[str]:
         """The five numbers of a row, as text."""
         value, error, low, high, p_value = (getattr(self, name)[row] for name in _COLUMNS)
-        if self.remarks[row] not in ("", "fixed"):
-            return ["~" + number(value, 1) if self.remarks[row] == "separated" else BLANK, *[BLANK] * 4]
+        if self.remarks[row] not in USABLE:
+            return ["~" + number(value, 1) if self.remarks[row] == Remark.SEPARATED else BLANK, *[BLANK] * 4]
         figures = figures_for(value, error)
         return [number(value, figures), number(error), number(low, figures), number(high, figures), p_text(p_value)]
 
@@ -212,4 +210,4 @@ def _brief(table: Estimates, row: int) -> str:
 
 
 def _notes(remarks: np.ndarray) -> list[str]:
-    return [note for remark, note in _NOTES.items() if (remarks == remark).any()]
+    return [note for remark, note in FOOTNOTES.items() if (remarks == remark).any()]

@@ -7,16 +7,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.utils import Tags, TransformerTags, check_random_state
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skcbs._checks.mistakes import doubt_population
 from skcbs._designs.base import Design
+from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows, one_class_error
+from skcbs._designs.totals import PopulationCounts
 from skcbs._inputs.frames import drop_columns, get_column, is_frame, take_rows
 from skcbs._inputs.labels import Codes, encode
-from skcbs._inputs.messages import warn
-from skcbs.exceptions import DesignWarning
-
-_ALMOST_ALL = 0.9
+from skcbs._version import VersionedPickle
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,33 @@ class Draw:
         return cls(take_rows(X, indices), take_rows(y, indices), indices, take_rows(cells, indices), frequency)
 
 
-class Sampler(OneToOneFeatureMixin, BaseEstimator):
+class Sampler(VersionedPickle, OneToOneFeatureMixin, BaseEstimator):
     """A rule for drawing from population data. A new sampler gives `_draw`, and ends it with `_record`."""
 
     design_: Design
+    strata_: dict[str, np.ndarray]
     random_state: Any
+    pos_label: Any = None
+
+    @property
+    def rates_(self) -> SamplingRates:
+        """The same draw as known rates, which hold for any rows chosen by their features, such as one period."""
+        check_is_fitted(self)
+        design, strata = self.design_, self.strata_
+        if isinstance(design, SamplingRates):
+            return design
+        keys = strata["label"].tolist()
+        has_cells = "cell" in strata
+        if has_cells:
+            cells = [cell if isinstance(cell, tuple) else (cell,) for cell in strata["cell"]]
+            keys = [(*cell, label) for cell, label in zip(cells, keys, strict=True)]
+        declares_sizes = not isinstance(design, PopulationCounts) or design.sizes is not None
+        return SamplingRates(
+            dict(zip(keys, strata["rate"].tolist(), strict=True)),
+            cells=design.cells,
+            rule=design if has_cells and declares_sizes else None,
+            ignore_columns=design.ignore_columns,
+        )
 
     def fit(self, X: Any, y: Any, *, cells: Any = None) -> Self:
         """Draw, and keep only the fitted attributes. The arguments are those of `fit_resample`."""
@@ -113,17 +135,8 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
         return []
 
     def _record(self, draw: Draw, design: Design, strata: dict[str, np.ndarray]) -> Draw:
-        drawn, population = strata["drawn"].sum(), strata["population"].sum()
-        if drawn > _ALMOST_ALL * population:
-            warn(
-                f"{type(self).__name__} kept {drawn:,} of {population:,} rows. It takes the data to be the whole "
-                "population; if they are already a sample, predicted risks will be far too high. Describe such a "
-                "sample with PopulationShares or PopulationCounts. For a population that needs no sampling, use "
-                "design=RandomSample().",
-                DesignWarning,
-            )
+        doubt_population(type(self).__name__, strata["drawn"].sum(), strata["population"].sum())
         validate_data(self, draw.X, skip_check_array=True)
-        design._id_columns = self._hidden_names()
         self.design_, self.strata_, self.sample_indices_ = design, strata, draw.indices
         # With the population at hand again, this is enough to rebuild the sample.
         self._drawn_ = replace(draw, X=None, y=None, cells=None)

@@ -1,5 +1,6 @@
 """The sampler for case-control, matched and other choice-based draws."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,9 @@ class ChoiceBasedSampler(Sampler):
     ----------
     design_ : design
         How the sample was drawn, to pass to an estimator: `MatchedSample` for fixed sizes from a ratio within cells;
-        `SamplingRates` for random ones, and for all Bernoulli draws; and else `PopulationCounts`.
+        `SamplingRates` for random ones, and for all Bernoulli draws; and else `PopulationCounts`, with its sizes.
+    rates_ : SamplingRates
+        The same draw, for rows chosen from the sample by their features: a period, a subgroup, or a fold of groups.
     sample_indices_ : ndarray of shape (n_drawn,) or None
         The positions of the drawn rows, in rising order. None for a lazy frame.
     strata_ : dict of ndarray of shape (n_strata,)
@@ -65,7 +68,7 @@ class ChoiceBasedSampler(Sampler):
     >>> X_sample.shape
     (40, 1)
     >>> sampler.design_
-    PopulationCounts(counts={False: 990, True: 10})
+    PopulationCounts(counts={False: 990, True: 10}, sizes={False: 30, True: 10})
     """
 
     def __init__(
@@ -100,7 +103,16 @@ class ChoiceBasedSampler(Sampler):
         return as_names(self.id_column, "id_column")
 
     def _draw(self, X: Any, y: Any, cells: Any = None, sample_weight: Any = None) -> Draw:
-        rule = Rule(self.ratio, self.cells, self.min_controls, self.sizes, self.rates, self.scheme, self.pos_label)
+        rule = Rule(
+            ratio=self.ratio,
+            cells=copy(self.cells),
+            min_controls=self.min_controls,
+            sizes=self.sizes,
+            rates=self.rates,
+            scheme=self.scheme,
+            pos_label=self.pos_label,
+            id_column=self.id_column,
+        )
         draw_from = self._draw_lazy if is_lazy(X) else self._draw_in_memory
         draw, plan = draw_from(X, y, cells, sample_weight, rule, generator(self.random_state))
         return self._record(draw, plan.design, plan.grid.report(plan.wanted, plan.sizes))

@@ -6,13 +6,13 @@ import narwhals as nw
 import numpy as np
 
 from skcbs._designs.base import Design
-from skcbs._designs.matched import case_position
+from skcbs._designs.event import case_position
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import read_rows
+from skcbs._designs.totals import PopulationCounts
 from skcbs._inputs.frames import column_names, is_frame, is_lazy, take_rows
 from skcbs._inputs.messages import check_number
 from skcbs._sampling.base import Draw, Sampler, generator, rows_with_units, split_outcome, whole_units
-from skcbs._sampling.designs import CountsWithRates
 from skcbs._sampling.pilot import pilot_risks
 from skcbs._sampling.plan import Grid
 from skcbs._sampling.select import draw_rows, draw_units, tally
@@ -46,6 +46,8 @@ class InformativeSampler(Sampler):
     ----------
     design_ : SamplingRates, or PopulationCounts after a uniform draw
         Names the column ``"sampling_rate"``; beyond two classes, ``"sampling_rate_<label>"`` for each other class.
+    rates_ : SamplingRates
+        The same draw, for rows chosen from the sample by their features.
     sample_indices_ : ndarray of shape (n_drawn,)
     strata_ : dict of ndarray of shape (n_classes,)
         As in `ChoiceBasedSampler`.
@@ -121,7 +123,8 @@ class InformativeSampler(Sampler):
         else:
             chosen, taken = _keep_evenly(grid, units, np.minimum(wanted, grid.population), rng)
             rates = {name: np.full(len(chosen), grid.rates(wanted)[j]) for j, name in names.items()}
-            design = CountsWithRates(grid.table(grid.totals), rate_columns=list(rates))
+            sizes = grid.table(wanted) if grid.counts_units else None
+            design = PopulationCounts(grid.table(grid.totals), sizes=sizes, ignore_columns=list(rates))
 
         indices = chosen if kept is None else kept[chosen]
         frequency = take_rows(rows.frequency, chosen) if taken is None else taken.astype(float)

@@ -15,7 +15,6 @@ from skcbs._inputs.labels import encode, encode_cells
 from skcbs._inputs.messages import check_number, listing
 from skcbs._numerics.caching import cached_property
 from skcbs._sampling.base import generator
-from skcbs._sampling.designs import PooledSample
 from skcbs._sampling.keys import check_ids
 from skcbs._sampling.pair_space import PairDraw, PairSpace, draw_unlinked
 from skcbs.exceptions import DesignError
@@ -106,7 +105,7 @@ def sample_pairs(
     left_units, right_units = space.units(numbers[order])
     pairs = first.rows(left_units, "_left").with_columns(*second.rows(right_units, "_right").iter_columns())
     design = _design(draw, first, second, names, ratio, min_controls)
-    design._id_columns = [f"{id_column}_left", f"{id_column}_right"]
+    design.set_params(ignore_columns=[f"{id_column}_left", f"{id_column}_right"])
     return pairs.to_native(), (order >= len(draw.pairs)).astype(np.int64), design
 
 
@@ -192,12 +191,15 @@ def _allowed_grid(allowed: Callable, first: _Side, second: _Side, block: slice) 
 
 def _design(draw: PairDraw, first: _Side, second: _Side, names: list[Any], ratio: float, min_controls: int) -> Design:
     if not names:
-        return PopulationCounts(dict(enumerate(draw.counts[0].tolist())))
+        n_unlinked, n_links = draw.counts[0].tolist()
+        return PopulationCounts({0: n_unlinked, 1: n_links}, sizes={0: len(draw.pairs), 1: n_links})
     left, right = np.divmod(draw.cells, len(second.classes))
     cells = [first.classes[a] + second.classes[b] for a, b in zip(left.tolist(), right.tolist(), strict=True)]
     counts = {(*cell, y): both[y] for cell, both in zip(cells, draw.counts.tolist(), strict=True) for y in (0, 1)}
     columns = [f"{name}{suffix}" for suffix in ("_left", "_right") for name in names]
-    if draw.pool is None:
-        return MatchedSample(counts, ratio=ratio, cells=columns, min_controls=min_controls, pos_label=1)
-    counts[*[None] * len(columns), 0], pool_size = draw.pool
-    return PooledSample(counts, ratio=ratio, cells=columns, min_controls=min_controls, pool_size=pool_size)
+    pool_size = None
+    if draw.pool is not None:
+        counts[*[None] * len(columns), 0], pool_size = draw.pool
+    return MatchedSample(
+        counts, ratio=ratio, cells=columns, min_controls=min_controls, pos_label=1, pool_size=pool_size
+    )

@@ -7,7 +7,8 @@ import numpy as np
 
 from skcbs._designs.base import Design
 from skcbs._designs.entries import read_table
-from skcbs._designs.matched import MatchedSample, case_position, matched_sizes
+from skcbs._designs.event import case_position
+from skcbs._designs.matched import MatchedSample, matched_sizes
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
 from skcbs._designs.strata import stratum_rates
@@ -15,7 +16,6 @@ from skcbs._designs.tables import align_table
 from skcbs._designs.totals import PopulationCounts
 from skcbs._inputs.labels import count_codes, plain_list
 from skcbs._inputs.messages import check_choice, check_number, listing
-from skcbs._sampling.designs import MatchedRates
 from skcbs._sampling.select import tally
 from skcbs.exceptions import DesignError
 
@@ -55,6 +55,11 @@ class Grid:
     def by_class(cls, rows: Rows, units: np.ndarray | None) -> "Grid":
         """One stratum for each class in each cell."""
         return cls.count(rows, units, plain_list(rows.classes), rows.strata_codes(np.arange(len(rows.classes))))
+
+    @property
+    def counts_units(self) -> bool:
+        """Whether sizes are in the unit of the totals. They count rows instead where frequencies are fractional."""
+        return self.totals is self.population
 
     def table(self, values: np.ndarray) -> dict[Any, Any]:
         """A value for each stratum, keyed as designs take them."""
@@ -98,6 +103,7 @@ class Rule:
     rates: Any
     scheme: str
     pos_label: Any
+    id_column: Any
 
     def __post_init__(self) -> None:
         check_choice("scheme", self.scheme, ["standard", "bernoulli", "multinomial"])
@@ -128,21 +134,33 @@ class Rule:
             return Plan(grid, wanted, sizes, self._rates_design(grid, rates, matched))
         if self.scheme == "multinomial":
             sizes = _multinomial(sizes, grid.population, rng, fixed=sizes == grid.population)
-        return Plan(grid, wanted, sizes, matched or PopulationCounts(grid.table(grid.totals), cells=self.cells))
+        return Plan(grid, wanted, sizes, matched or self._counts_design(grid, wanted, sizes))
+
+    def _counts_design(self, grid: Grid, wanted: np.ndarray, sizes: np.ndarray) -> PopulationCounts:
+        # A stratum that gave all it had keeps the size that was asked of it, which decides its units' held-out rates.
+        declared = np.where(sizes == grid.population, np.maximum(wanted, sizes), sizes)
+        return PopulationCounts(
+            grid.table(grid.totals),
+            cells=self.cells,
+            sizes=grid.table(declared) if grid.counts_units else None,
+            proportional=self.rates is not None,
+            ignore_columns=self.id_column,
+        )
 
     def _by_ratio(self, grid: Grid, classes: np.ndarray) -> tuple[np.ndarray, MatchedSample | None]:
         shape = len(grid.cells), len(classes)
         case = case_position(classes, grid.totals.reshape(shape).sum(axis=0), self.pos_label)
         unlimited = np.where(np.arange(len(classes)) == case, grid.population.reshape(shape), 2.0**62)
         wanted = matched_sizes(unlimited, case, self.ratio, self.min_controls).astype(np.int64).ravel()
-        if not grid.cells[0] or grid.totals is not grid.population:
+        if not grid.cells[0] or not grid.counts_units:
             return wanted, None
         return wanted, MatchedSample(
             grid.table(grid.population),
             ratio=self.ratio,
             cells=self.cells,
             min_controls=self.min_controls,
-            pos_label=grid.labels[case],
+            pos_label=self.pos_label,
+            ignore_columns=self.id_column,
         )
 
     def _by_sizes(self, rows: Rows, units: np.ndarray | None) -> tuple[Grid, np.ndarray, np.ndarray]:
@@ -187,9 +205,7 @@ class Rule:
                 "min_controls to 1 or more."
             )
         table = grid.table(np.where(rates > 0, rates, 1.0))
-        if matched is None:
-            return SamplingRates(table, cells=self.cells)
-        return MatchedRates(table, cells=self.cells, rule=matched)
+        return SamplingRates(table, cells=self.cells, rule=matched, ignore_columns=self.id_column)
 
 
 def _multinomial(

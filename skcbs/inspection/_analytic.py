@@ -24,12 +24,12 @@ class Directions:
 
     def __init__(self, averager: Averager) -> None:
         self.averager = averager
-        fitted = averager.fitted
-        self.index, self.features = fitted.estimator._index(as_table(averager.study.X))
-        self.link, self.classes = fitted.state.model.link, averager.classes
+        predictor = averager.predictor
+        self.index, self.features = predictor.estimator._index(as_table(averager.study.X))
+        self.link, self.classes = predictor.model.link, averager.classes
         stub = self.features.matrix.take(np.arange(1))
-        self.jacobian = np.array([fitted.state.model.coefficients(stub, unit)[1] for unit in self.index.basis.T]).T
-        self.direction = self.jacobian @ fitted.solution.params
+        self.jacobian = np.array([predictor.model.coefficients(stub, unit)[1] for unit in self.index.basis.T]).T
+        self.direction = self.jacobian @ predictor.solution.params
 
     def used(self) -> np.ndarray:
         """Which features have a coefficient; those that say what is available have none."""
@@ -54,7 +54,7 @@ class Directions:
         n_classes, height = len(self.classes), self.index.height
 
         def quantity(values: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            _, gradient, hessian = response(self.link, values, self.classes, second=True)
+            _, gradient, hessian = response(self.link, values, self.classes, with_hessian=True)
             return gradient.reshape(n_classes * height, -1), hessian.reshape(n_classes * height, height, -1)
 
         mean = self.averager.average(self.index, quantity, n_classes * height)
@@ -83,7 +83,7 @@ class Directions:
         """Average derivatives in the logarithm of each feature."""
 
         def term(values: np.ndarray, rows: slice) -> tuple[np.ndarray, ...]:
-            _, gradient, hessian = response(self.link, values, self.classes, second=True)
+            _, gradient, hessian = response(self.link, values, self.classes, with_hessian=True)
             block = self._block(rows, positions)
             block = np.where(np.isfinite(block), block, 0.0)  # the attributes of what is not available may be missing
             move = self.direction[positions][:, :, None] * block[:, None]

@@ -11,14 +11,16 @@ import numpy as np
 from scipy import special
 from scipy.linalg import block_diag
 
-from skcbs._likelihoods.meat import divide
-from skcbs._likelihoods.problem import Solution, add_penalties
+from skcbs._estimation.solution import Solution, add_optional
+from skcbs._estimators.header import describe_covariance
 from skcbs._likelihoods.scores import Scores
 from skcbs._models.index import Index, LinearIndex
 from skcbs._models.link import Link
 from skcbs._models.logit import Logit
 from skcbs._numerics.blocks import sum_blocks
+from skcbs._numerics.linalg import divide
 from skcbs._results.estimates import Estimates
+from skcbs._results.remarks import Remark, no_remarks
 from skcbs.inspection._study import Study
 
 _ROUNDING = 1e-5  # a relative size that is only the error of the solver or of a finite difference
@@ -80,18 +82,18 @@ class Averager:
 
     def __init__(self, study: Study, classes: list[int]) -> None:
         self.study = study
-        self.fitted = study.fitted
+        self.predictor = study.predictor
         self.classes = classes
         self.weights = study.weights()
 
     def average(self, index: Index, quantity: Quantity, size: int) -> Effect:
         """The average of a quantity that gives `size` numbers a row."""
-        held, params = np.empty((size, index.n_rows)), self.fitted.solution.params
+        held, params = np.empty((size, index.n_rows)), self.predictor.solution.params
 
         def part(rows: slice) -> tuple:
             data, weights = index.block(rows), self.weights[rows]
-            held[:, rows], gradient = quantity(index.values(data, params), rows)
-            return np.dot(held[:, rows], weights), np.array([index.pull(data, one * weights) for one in gradient])
+            held[:, rows], gradient = quantity(index.matvec(data, params), rows)
+            return np.dot(held[:, rows], weights), np.array([index.rmatvec(data, one * weights) for one in gradient])
 
         with np.errstate(all="ignore"):
             estimate, jacobian = sum_blocks(part, index.n_rows, index.width + 2 * size * index.height)
@@ -101,7 +103,7 @@ class Averager:
         """The average probability of each class, times each row's `factor`."""
 
         def quantity(values: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            proba, gradient, _ = response(self.fitted.state.model.link, values, self.classes)
+            proba, gradient, _ = response(self.predictor.model.link, values, self.classes)
             return (proba, gradient) if factor is None else (proba * factor[rows], gradient * factor[rows])
 
         return self.average(index, quantity, len(self.classes))
@@ -110,34 +112,32 @@ class Averager:
         self, effect: Effect, terms: Sequence[Any], scale: str, facts: dict[str, str], **table: Any
     ) -> Estimates:
         """The table of an effect, whose interval is found on `scale`."""
-        fit, study = self.fitted.state.fit, self.study
+        fit, study = self.predictor.fit, self.study
         solution, jacobian, estimate = fit.solution, effect.jacobian, effect.estimate
-        remarks = np.full(len(estimate), "", dtype=object)
+        remarks = no_remarks(len(estimate))
         error = np.full(len(estimate), np.nan)
         with np.errstate(all="ignore"):
-            likelihood = fit.likelihood(study.problem)
-            point = likelihood.evaluate(solution.params, True)
             if fit.covariance is not None:
-                variance = self._variance(effect, likelihood.scores(point))
+                variance = self._variance(effect, study.likelihood.scores(study.point), fit.covariance.unseen)
                 natural = _quadratic(jacobian, solution.bread)
                 error = np.sqrt(np.where(np.abs(variance) <= _ROUNDING**2 * natural, 0.0, variance))
             if scale == "log":
                 estimate, error = np.log(estimate), error * divide(1, estimate)
             elif scale == "logit":
                 estimate, error = special.logit(np.minimum(estimate, 1)), error * divide(1, estimate * (1 - estimate))
-        if (excess := self.fitted.prior_excess()) is not None:
-            remarks[_quadratic(jacobian, excess) > 0] = "separated"
-        remarks[_rests_on_aliased(jacobian, solution, point.hessian)] = "aliased"
+        if (excess := self.predictor.prior_excess()) is not None:
+            remarks[_quadratic(jacobian, excess) > 0] = Remark.SEPARATED
+        remarks[_rests_on_aliased(jacobian, solution, study.hessian)] = Remark.ALIASED
         over = "the population" if study.drawn is not None else "the sample, weighted to stand for the population"
-        facts = self.fitted.facts(self.classes) | {"Averaged over": over} | facts
+        facts = self.predictor.facts(self.classes) | {"Averaged over": over} | facts
         if fit.covariance is not None:
-            kind = fit.errors if study.problem.clusters else "sandwich"
+            kind = describe_covariance(fit.covariance) if study.problem.clusters else "sandwich"
             facts["Standard errors"] = f"{kind}, for the coefficients and the averaging"
-        df = self.fitted.state.report.df
+        df = self.predictor.fit.df
         return Estimates._from_normal(terms, estimate, error, scale=scale, facts=facts, remarks=remarks, df=df, **table)
 
-    def _variance(self, effect: Effect, scores: Scores) -> np.ndarray:
-        study, solution = self.study, self.fitted.solution
+    def _variance(self, effect: Effect, scores: Scores, unseen: np.ndarray | None) -> np.ndarray:
+        study, solution = self.study, self.predictor.solution
         response = solution.bread @ effect.jacobian.T
         mean = np.dot(effect.rows, self.weights)[:, None]
 
@@ -154,19 +154,19 @@ class Averager:
             covariance = study.meat(through) - study.population_meat(spread)
             spread += own(slice(None))
             covariance += study.population_meat(spread)
-        beyond_rows = add_penalties(solution.prior, solution.unseen)
+        beyond_rows = add_optional(solution.prior, unseen)
         return covariance.diagonal() + (0 if beyond_rows is None else _quadratic(response.T, beyond_rows))
 
 
-def response(link: Link, values: np.ndarray, classes: list[int], second: bool = False) -> tuple[Any, Any, Any]:
-    """The classes' probabilities, (C, m); their gradient in the index, (C, K, m); and their Hessian, if `second`."""
-    if isinstance(link, Logit) and not second:  # one exponential, where the general form takes three functions
+def response(link: Link, values: np.ndarray, classes: list[int], with_hessian: bool = False) -> tuple[Any, Any, Any]:
+    """The classes' probabilities, (C, m); their gradient in the index, (C, K, m); and if asked, their Hessian."""
+    if isinstance(link, Logit) and not with_hessian:  # one exponential, where the general form takes three functions
         both = link.proba(values)
         return both[classes], (both[0] * both[1]) * (2.0 * np.array(classes) - 1)[:, None, None], None
-    terms = [link.observed(values, np.full(values.shape[1], c, dtype=np.int16), second) for c in classes]
+    terms = [link.observed(values, np.full(values.shape[1], c, dtype=np.int16), with_hessian) for c in classes]
     proba, score = np.exp([one.log_p for one in terms]), np.array([one.score for one in terms])
     gradient = proba[:, None] * score
-    if not second:
+    if not with_hessian:
         return proba, gradient, None
     information = np.array([one.information for one in terms])
     return proba, gradient, gradient[:, :, None] * score[:, None] - proba[:, None, None] * information
@@ -184,7 +184,7 @@ def project(scores: Scores, matrix: np.ndarray, extra: Callable[[slice], np.ndar
             product += matrix[0] * index.intercept
             np.multiply(product, residual.T, out=out)
         else:
-            np.dot(index.pull_rows(data, residual), matrix, out=out)
+            np.dot(index.rmatvec_rows(data, residual), matrix, out=out)
         if extra is not None:
             out += extra(rows)
         return ()

@@ -9,10 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from skcbs._likelihoods.meat import divide, thinning_term, weighted_outer
-from skcbs._likelihoods.problem import Fit, Problem, Solution
+from skcbs._estimation.solution import Solution
+from skcbs._fitting.fit import Fit
+from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.scores import Scores
 from skcbs._numerics.linalg import invert, is_well_conditioned
+from skcbs._numerics.weights import or_ones
 from skcbs.inspection._effect import project
 from skcbs.inspection._study import Study
 
@@ -26,14 +28,14 @@ def gap_statistic(weighted: Study, efficient: Study) -> tuple[float, int]:
     The gap is that between one Newton step of each estimator from the efficient estimate. With both taken at one
     point, penalties and bias corrections drop out, and a gap that the model makes zero is zero in every row.
     """
-    problem, solution = efficient.problem, efficient.fitted.solution
-    free = ~(solution.aliased | solution.separated | weighted.fitted.solution.separated)
+    problem, solution = efficient.problem, efficient.predictor.solution
+    free = ~(solution.aliased | solution.separated | weighted.predictor.solution.separated)
     if not free.any():
         raise ValueError("Every term is separated or aliased, so there are no estimates to compare.")
     with np.errstate(all="ignore"):
         expanded, chance = _every_outcome(problem, solution.params)
         (first, first_bread), (second, second_bread) = (
-            _scores_and_bread(one.fitted.state.fit, expanded, solution, free) for one in (weighted, efficient)
+            _scores_and_bread(one.predictor.fit, expanded, solution, free) for one in (weighted, efficient)
         )
     spread = first_bread.T @ first.moments(expanded.strata.rows.frequency)[0] @ first_bread
     scale = np.linalg.cholesky(invert(spread))
@@ -55,7 +57,7 @@ def gap_statistic(weighted: Study, efficient: Study) -> tuple[float, int]:
 
 def _excess_variance(influence: np.ndarray, chance: np.ndarray, problem: Problem) -> float:
     """The sum of the units' fourth cumulants, which is what the statistic's variance exceeds 2 df by."""
-    frequency = 1.0 if problem.strata.rows.frequency is None else problem.strata.rows.frequency
+    frequency = or_ones(problem.strata.rows.frequency, problem.index.n_rows)
     chance = chance.reshape(-1, problem.index.n_rows)
     square = np.einsum("ij,ij->i", influence, influence).reshape(chance.shape) / np.square(frequency)
     cumulant = (chance * square**2).sum(axis=0) - 3 * (chance * square).sum(axis=0) ** 2
@@ -65,25 +67,16 @@ def _excess_variance(influence: np.ndarray, chance: np.ndarray, problem: Problem
 def _every_outcome(problem: Problem, params: np.ndarray) -> tuple[Problem, np.ndarray]:
     """The rows once for each class, with frequencies split by the chance of that class given that they were drawn."""
     index, link, strata, _ = problem
-    rows, n_classes = strata.rows, len(strata.group)
-    table, codes = strata.class_rates()
-    rates = np.broadcast_to(table if codes is None else table[:, codes], (n_classes, index.n_rows))
-    chance = rates * link.proba(index.values(index.block(slice(0, index.n_rows)), params))
-    chance = np.maximum(chance / chance.sum(axis=0), _LEAST).ravel()
-    source = np.tile(np.arange(index.n_rows), n_classes)
-    rows = replace(
-        rows,
-        outcome=np.arange(n_classes).repeat(index.n_rows),
-        cells=rows.cells and rows.cells._replace(codes=rows.cells.codes[source]),
-        frequency=chance if rows.frequency is None else chance * rows.frequency[source],
-    )
-    strata = replace(strata, rows=rows, stratum=rows.strata_codes(strata.group), row_rate=rates[:, source])
-    return Problem(index.take(source), link, strata), chance
+    chance = strata.class_rates().of() * link.proba(index.matvec(index.block(slice(0, index.n_rows)), params))
+    chance = np.maximum(chance / chance.sum(axis=0), _LEAST)
+    source = np.tile(np.arange(index.n_rows), strata.n_classes)
+    return Problem(index.take(source), link, strata.with_every_outcome(chance)), chance.ravel()
 
 
 def _scores_and_bread(fit: Fit, problem: Problem, at: Solution, free: np.ndarray) -> tuple[Scores, np.ndarray]:
     likelihood = fit.likelihood(problem)
     point = likelihood.evaluate(at.params, True)
+    assert point.hessian is not None
     return likelihood.scores(point), invert(point.hessian, ~at.aliased)[:, free]
 
 
@@ -91,13 +84,10 @@ def _model_meat(influence: np.ndarray, expanded: Problem) -> np.ndarray:
     """The expected sum of squares, less what the design removes by fixing the strata's sizes."""
     strata, scores = expanded.strata, Scores.from_rows(influence)
     outer = scores.moments(strata.rows.frequency)[0]
-    if strata.population is None:
-        return outer
     totals = scores.sums(strata.stratum, strata.drawn.size)
     # Sizes as the model expects them keep the difference positive.
-    expected = np.bincount(strata.stratum, strata.rows.frequency, strata.drawn.size)
-    fixed = (strata.fixedness * strata.drawn).ravel() * divide(1, expected)
-    return outer - weighted_outer(totals, fixed) - thinning_term(totals, strata)
+    expected_sizes = np.bincount(strata.stratum, strata.rows.frequency, strata.drawn.size)
+    return outer - strata.variance().with_sizes(expected_sizes).fixed_size_term(totals)
 
 
 def _design_effect(seen: np.ndarray, study: Study) -> np.ndarray:

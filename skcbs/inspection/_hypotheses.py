@@ -8,14 +8,18 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from skcbs._designs.strata import Strata
+from skcbs._estimators.header import describe_covariance, describe_design
 from skcbs._estimators.wesml import WESMLClassifier
 from skcbs._inputs.messages import listing
 from skcbs._likelihoods.problem import Problem
+from skcbs._models.link import Link
 from skcbs._numerics.linalg import invert, is_well_conditioned
 from skcbs._results.estimates import normal_quantile
+from skcbs._results.remarks import Remark
 from skcbs._results.table import Shown, Table, number, p_text
-from skcbs.inspection._fitted import Fitted
 from skcbs.inspection._gap import gap_statistic
+from skcbs.inspection._predictor import Predictor
 from skcbs.inspection._study import Study
 
 
@@ -74,31 +78,32 @@ def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
     15.4
     """
     normal_quantile(level)
-    fitted = Fitted.of(model)
-    report, names = fitted.state.report, np.array(fitted.state.model.terms, dtype=object)
-    if report.covariance is None:
+    predictor = Predictor.of(model)
+    coefficients, names = predictor.coefficients, np.array(predictor.model.terms, dtype=object)
+    if coefficients.covariance is None:
         raise ValueError("The model was fitted with cov_type=None, so it has no covariance to test with. Refit it.")
     terms = [terms] if isinstance(terms, str) else list(terms)
-    asked = _find_terms(fitted, terms)
-    chosen = asked & (report.remarks != "aliased")
-    lacking = (chosen & (report.remarks != "")) if chosen.any() else asked
+    asked = _find_terms(predictor, terms)
+    chosen = asked & (coefficients.remarks != Remark.ALIASED)
+    lacking = (chosen & (coefficients.remarks != Remark.NONE)) if chosen.any() else asked
     if lacking.any():
         raise ValueError(
-            f"The terms {listing(names[lacking])} are {report.remarks[lacking][0]}, and have no standard error. Leave "
-            "them out; for separated terms, pool rare levels, or use PriorCorrectedLogit with bias_correction='firth'."
+            f"The terms {listing(names[lacking])} are {coefficients.remarks[lacking][0]}, and have no standard "
+            "error. Leave them out; for separated terms, pool rare levels, or use PriorCorrectedLogit with "
+            "bias_correction='firth'."
         )
-    estimate, covariance = report.params[chosen], report.covariance[np.ix_(chosen, chosen)]
+    estimate, covariance = coefficients.params[chosen], coefficients.covariance[np.ix_(chosen, chosen)]
     if not is_well_conditioned(covariance, 1e12):
         raise ValueError(
             f"The covariance of these {len(estimate)} terms is singular: there are too few clusters, or the design "
             "fixes a combination of them. Test fewer terms."
         )
     statistic = float(estimate @ invert(covariance) @ estimate)
-    p_value, reference = _refer_wald(statistic, len(estimate), report.df)
+    p_value, reference = _refer_wald(statistic, len(estimate), predictor.fit.df)
     verdict = f"At the {100 * (1 - level):g}% level, " + (
         "these terms are not all zero." if p_value < 1 - level else "the data are consistent with all being zero."
     )
-    facts = {"Terms": listing(terms), "Standard errors": report.facts["Standard errors"], **reference}
+    facts = {"Terms": listing(terms), "Standard errors": describe_covariance(predictor.fit.covariance), **reference}
     return TestResult(statistic, len(estimate), p_value, verdict, "Wald test", facts)
 
 
@@ -122,9 +127,9 @@ def _chi_squared(statistic: float, df: int) -> dict[str, str]:
     return {"Chi-squared": f"{number(statistic)} on {df} df"}
 
 
-def _find_terms(fitted: Fitted, wanted: list[str]) -> np.ndarray:
-    model = fitted.state.model
-    classes = "" if model.base is None else "|".join(re.escape(f"{label}:") for label in fitted.estimator.classes_)
+def _find_terms(predictor: Predictor, wanted: list[str]) -> np.ndarray:
+    model = predictor.model
+    classes = "" if model.base is None else "|".join(re.escape(f"{label}:") for label in predictor.estimator.classes_)
     spellings = [{term, re.sub(f"^({classes})", "", term)} for term in model.terms]
     spellings = [names | {re.sub(r"\[[^][]*\]", "", name) for name in names} for names in spellings]
     strangers = [name for name in wanted if not any(name in names for names in spellings)]
@@ -177,11 +182,11 @@ def specification_test(
     True
     """
     normal_quantile(level)
-    fits = Fitted.of(weighted, "weighted"), Fitted.of(efficient, "efficient")
-    names = [type(fitted.estimator).__name__ for fitted in fits]
-    if [isinstance(fitted.estimator, WESMLClassifier) for fitted in fits] != [True, False]:
+    fits = Predictor.of(weighted, "weighted"), Predictor.of(efficient, "efficient")
+    names = [type(predictor.estimator).__name__ for predictor in fits]
+    if [isinstance(predictor.estimator, WESMLClassifier) for predictor in fits] != [True, False]:
         raise TypeError(f"weighted must be a WESMLClassifier, and efficient another estimator; got {listing(names)}.")
-    studies = [Study.of(fitted, X, y, sample_weight, cells, cluster) for fitted in fits]
+    studies = [Study.of(predictor, X, y, sample_weight, cells, cluster) for predictor in fits]
     _check_comparable(*studies)
     statistic, df = gap_statistic(*studies)
     p_value = float(special.chdtrc(df, statistic)) if df else 1.0
@@ -191,28 +196,36 @@ def specification_test(
         verdict = f"The fits differ by more than chance, a sign of a wrong model. Trust {names[0]}, or add terms."
     else:
         verdict = f"The fits differ by no more than chance. Use {names[1]}, which is the more precise."
-    facts = {"Fits": " against ".join(names), "Design": fits[0].state.report.facts["Design"]}
+    facts = {"Fits": " against ".join(names), "Design": describe_design(fits[0].record)}
     return TestResult(statistic, df, p_value, verdict, "Specification test", facts | _chi_squared(statistic, df))
 
 
 def _check_comparable(weighted: Study, efficient: Study) -> None:
     first, second = weighted.problem, efficient.problem
-    models = weighted.fitted.state.model, efficient.fitted.state.model
+    models = weighted.predictor.model, efficient.predictor.model
     if not (first.index.n_rows == second.index.n_rows and np.array_equal(weighted.drawn, efficient.drawn)):  # type: ignore[arg-type]
         raise ValueError("The two models were fitted to different rows. Give their samplers one integer random_state.")
     same = {
-        "models": models[0].description == models[1].description and models[0].terms == models[1].terms,
-        "designs": first.strata.known == second.strata.known
-        and np.allclose(first.strata.weights(), second.strata.weights(), atol=0),
-        "clusters": (first.clusters and first.clusters.describe()) == (second.clusters and second.clusters.describe()),
+        "models": _same_link(models[0].link, models[1].link) and models[0].terms == models[1].terms,
+        "designs": _same_design(first.strata, second.strata),
+        "clusters": weighted.predictor.fit.fingerprint.clusters == efficient.predictor.fit.fingerprint.clusters,
     }
     if all(same.values()):
-        params = efficient.fitted.solution.params
+        params = efficient.predictor.solution.params
         same["features"] = np.allclose(_values(first, params), _values(second, params))
     if not all(same.values()):
         differing = " and ".join(name for name, equal in same.items() if not equal)
         raise ValueError(f"The two fits have different {differing}, and may differ only in the estimator.")
 
 
+def _same_link(first: Link, second: Link) -> bool:
+    return type(first) is type(second) and first.name == second.name
+
+
+def _same_design(first: Strata, second: Strata) -> bool:
+    same_kind = second.gives_shares and type(first.variance()) is type(second.variance())
+    return same_kind and np.allclose(first.weights(), second.weights(), atol=0)
+
+
 def _values(problem: Problem, params: np.ndarray) -> np.ndarray:
-    return problem.index.values(problem.index.block(slice(0, problem.index.n_rows)), params)
+    return problem.index.matvec(problem.index.block(slice(0, problem.index.n_rows)), params)

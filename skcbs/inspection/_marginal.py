@@ -61,7 +61,7 @@ def marginal_effects(
     """
     averager = averager_of(model, X, y, pos_label, sample_weight, cells, cluster)
     effect, names, indicators = _slopes(averager, columns, elastic=False)
-    terms = averager.fitted.terms(names, averager.classes)
+    terms = averager.predictor.terms(names, averager.classes)
     facts = {"Changed from 0 to 1": listing(indicators)} if indicators else {}
     title = "Average marginal effects"
     return averager.report(effect, terms, "identity", facts, level=level, quantity="effect", title=title)
@@ -106,8 +106,8 @@ def elasticities(
     """
     averager = averager_of(model, X, y, pos_label, sample_weight, cells, cluster)
     effect, names, _ = _slopes(averager, columns, elastic=True)
-    effect = effect.over(averager.risks(averager.fitted.index(averager.study.X)))
-    terms, title = averager.fitted.terms(names, averager.classes), "Aggregate elasticities"
+    effect = effect.over(averager.risks(averager.predictor.index(averager.study.X)))
+    terms, title = averager.predictor.terms(names, averager.classes), "Aggregate elasticities"
     return averager.report(effect, terms, "identity", {}, level=level, quantity="elasticity", title=title)
 
 
@@ -118,7 +118,7 @@ def _slopes(averager: Averager, columns: Any, elastic: bool) -> Slopes:
         keys = [find_column(X, key) for key in ([columns] if isinstance(columns, str | int) else columns)]
     else:
         keys = column_keys(X)
-    found = (_of_features if averager.fitted.is_bare else _through_transformers)(averager, keys, named, elastic)
+    found = (_of_features if averager.predictor.is_bare else _through_transformers)(averager, keys, named, elastic)
     if found is None:
         raise ValueError(f"None of the columns ({listing(keys)}) has {'an elasticity' if elastic else 'an effect'}.")
     return found
@@ -176,7 +176,7 @@ def _level_changes(averager: Averager, column: Column) -> dict[str, Effect]:
             f"somewhere), and it has over {MOST_LEVELS} values. Leave it out with columns=, and compare the values "
             "that matter with inspection.contrast."
         )
-    base, *rest = (averager.risks(averager.fitted.index(column.changed(level))) for level in (first, *others))
+    base, *rest = (averager.risks(averager.predictor.index(column.changed(level))) for level in (first, *others))
     return {f"{column.name}: {level} vs {first}": risks.minus(base) for level, risks in zip(others, rest, strict=True)}
 
 

@@ -29,21 +29,20 @@ class Probe:
     """Watches the index at made-up parameters, so that a coefficient near zero cannot hide a column."""
 
     def __init__(self, study: Study) -> None:
-        self.fitted, self.X = study.fitted, study.X
-        solution = self.fitted.solution
+        self.predictor, self.X = study.predictor, study.X
+        solution = self.predictor.solution
         self.rng = np.random.default_rng(0)
         size = np.where(solution.aliased, 1.0, np.sqrt(solution.bread.diagonal()))
         self.params = size * self.rng.uniform(1, 2, len(size))
-        self.index, self.values = self.fitted.values(self.X, self.params)
-        model = self.fitted.state.model
+        self.index, self.values = self.predictor.values(self.X, self.params)
+        model = self.predictor.model
         positions = (model.available or []) if isinstance(model, ChoiceModel) else []
-        self.availability = [(self.fitted.state.columns or [])[k] for k in positions if k >= 0]
+        self.availability = [(self.predictor.columns or [])[k] for k in positions if k >= 0]
 
     def is_used(self, column: Column) -> bool:
         """Whether the column is a feature, or else whether shuffling it moves the index."""
-        state = self.fitted.state
-        if self.fitted.is_bare:
-            return not is_frame(self.X) or state.columns is None or column.key in state.columns
+        if self.predictor.is_bare:
+            return not is_frame(self.X) or self.predictor.columns is None or column.key in self.predictor.columns
         if column.key in self.availability:
             return True
         shuffled = take_rows(column.values, self.rng.permutation(self.index.n_rows))
@@ -77,7 +76,7 @@ class Probe:
         """Refuse a change that the model would pass over in silence."""
         if not self.is_used(column):
             raise ValueError(unused(column))
-        if self.fitted.is_bare or column.numbers is None or callable(change) or column.key in self.availability:
+        if self.predictor.is_bare or column.numbers is None or callable(change) or column.key in self.availability:
             return
         # An encoder that ignores unknown levels gives every number between two levels the features of no level.
         levels = np.unique(column.numbers)
@@ -91,12 +90,13 @@ class Probe:
     def _ignores_strangers(self, column: Column, levels: np.ndarray) -> bool:
         first, last = levels[0] + (levels[1] - levels[0]) * _STEP, levels[-1] - (levels[-1] - levels[-2]) * _STEP
         near_first, near_last, at_first, at_last = (
-            self.fitted.values(column.changed(value), self.params)[1] for value in (first, last, levels[0], levels[-1])
+            self.predictor.values(column.changed(value), self.params)[1]
+            for value in (first, last, levels[0], levels[-1])
         )
         return np.array_equal(near_first, near_last) and not np.array_equal(at_first, at_last)
 
     def _moved(self, X: Any) -> tuple[Index, float]:
-        index, values = self.fitted.values(X, self.params)
+        index, values = self.predictor.values(X, self.params)
         finite = np.isfinite(self.values)
         return index, float(np.abs(values[finite] - self.values[finite]).max())
 

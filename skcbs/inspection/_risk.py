@@ -9,14 +9,15 @@ import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 from scipy import special
 
-from skcbs._inputs.messages import listing
-from skcbs._likelihoods.meat import divide
+from skcbs._covariance.information import Information
 from skcbs._models.index import Index
 from skcbs._numerics.blocks import sum_blocks
+from skcbs._numerics.linalg import divide
 from skcbs._results.estimates import Estimates, make_frame, normal_quantile
+from skcbs._results.remarks import Remark, no_remarks
 from skcbs._results.table import Shown, Table, interval_heading, number, shown_rows
 from skcbs.exceptions import IdentificationError
-from skcbs.inspection._fitted import Fitted
+from skcbs.inspection._predictor import Predictor
 
 _ROUNDING = 1e-5  # of a column's typical size
 
@@ -31,7 +32,7 @@ def risk(model: Any, X: Any, *, pos_label: Any = None, level: float = 0.95) -> E
     X
         Any rows, in the raw columns.
     pos_label : label, optional
-        The class whose risk is wanted. By default the second of two, and else each class.
+        The class whose risk is wanted. By default the event, or each of more than two classes.
     level : float, default=0.95
 
     Returns
@@ -48,12 +49,12 @@ def risk(model: Any, X: Any, *, pos_label: Any = None, level: float = 0.95) -> E
     >>> risks.estimate.round(4), risks.conf_high.round(4)
     (array([0.005 , 0.0294]), array([0.0072, 0.0523]))
     """
-    fitted = Fitted.of(model)
-    fitted.estimator._check_level()
-    classes, link = fitted.classes(pos_label), fitted.state.model.link
-    index, values = fitted.values(X, fitted.solution.params)
-    log_odds, error, remarks = _log_odds(fitted, index, values, classes)
-    terms, facts = fitted.terms(_row_names(X, index.n_rows), classes), fitted.facts(classes)
+    predictor = Predictor.of(model)
+    predictor.estimator._check_level()
+    classes, link = predictor.classes(pos_label), predictor.model.link
+    index, values = predictor.values(X, predictor.solution.params)
+    log_odds, error, remarks = _log_odds(predictor, index, values, classes)
+    terms, facts = predictor.terms(_row_names(X, index.n_rows), classes), predictor.facts(classes)
     table = Estimates._from_normal(
         terms,
         log_odds,
@@ -64,14 +65,14 @@ def risk(model: Any, X: Any, *, pos_label: Any = None, level: float = 0.95) -> E
         title="Risks",
         facts=facts,
         remarks=remarks,
-        df=fitted.state.report.df,
+        df=predictor.fit.df,
     )
-    if index.height > 1 or fitted.state.fit.covariance is None:
+    covariance = predictor.fit.covariance
+    if index.height > 1 or covariance is None:
         return table
     # It is the index that is near normal, whatever the link.
-    reach = normal_quantile(level, fitted.state.report.df) * np.sqrt(
-        np.maximum(_variance(index, fitted.state.fit.covariance)[0], 0)
-    )
+    index_error = np.sqrt(np.maximum(_variance(index, covariance.matrix)[0], 0))
+    reach = normal_quantile(level, covariance.df) * index_error
     with np.errstate(all="ignore"):
         ends = np.sort([link.proba(values + side * reach)[classes[0]] for side in (-1, 1)], axis=0)
     low, high = np.where(np.isnan(table.std_error), np.nan, ends)
@@ -131,8 +132,7 @@ def risk_bounds(
     prevalence : (float, float)
         The lowest and the highest share of `pos_label` in the population.
     pos_label : label, optional
-        The class whose prevalence is given, and whose risk is wanted. Needed unless the labels are {0, 1}, {-1, 1} or
-        booleans.
+        The class whose prevalence is given, and whose risk is wanted. By default the event.
     level : float, default=0.95
 
     Returns
@@ -148,39 +148,38 @@ def risk_bounds(
     >>> bounds.low.round(4), bounds.high.round(4)
     (array([0.006]), array([0.0149]))
     """
-    fitted = Fitted.of(model)
-    _check_bounded(fitted, prevalence, pos_label)
-    classes, counts = fitted.classes(pos_label), vars(fitted.estimator)["_sample_counts_"]
-    index, values = fitted.values(X, fitted.solution.params)
-    log_odds, error, remarks = _log_odds(fitted, index, values, classes)
-    if fitted.state.fit.errors == "inverse information":
+    predictor = Predictor.of(model)
+    _check_bounded(predictor, prevalence)
+    classes, counts = predictor.classes(pos_label), predictor.record.class_counts
+    index, values = predictor.values(X, predictor.solution.params)
+    log_odds, error, remarks = _log_odds(predictor, index, values, classes)
+    covariance = predictor.fit.covariance
+    if covariance is not None and covariance.kind is Information.PLAIN:
         # That counts the numbers of cases and controls as noise, and the correction takes them out again.
         error = np.sqrt(np.maximum(error**2 - np.sum(1 / counts), 0))
-    reach = normal_quantile(level, fitted.state.report.df) * np.where(remarks == "", error, np.nan)
+    reach = normal_quantile(level, predictor.fit.df) * np.where(remarks == Remark.NONE, error, np.nan)
     low, high = (log_odds + special.logit(q) - special.logit(counts[classes[0]] / counts.sum()) for q in prevalence)
-    facts = fitted.facts(classes) | {"Prevalence": f"{prevalence[0]:g} to {prevalence[1]:g}"}
+    facts = predictor.facts(classes) | {"Prevalence": f"{prevalence[0]:g} to {prevalence[1]:g}"}
     terms = np.fromiter(_row_names(X, index.n_rows), dtype=object)
     return RiskBounds(terms, *special.expit([low, high, low - reach, high + reach]), level, facts)  # type: ignore[call-arg]
 
 
-def _check_bounded(fitted: Fitted, prevalence: Any, pos_label: Any) -> None:
+def _check_bounded(predictor: Predictor, prevalence: Any) -> None:
     pair = np.shape(prevalence) == (2,) and all(isinstance(end, Real) for end in prevalence)
     if not (pair and 0 < prevalence[0] <= prevalence[1] < 1):
         raise ValueError(f"prevalence must be (lowest, highest), strictly between 0 and 1; got {prevalence!r}.")
-    if len(fitted.labels) > 2 or not np.isnan(fitted.estimator.population_shares_[0]):
+    if len(predictor.labels) > 2 or predictor.fit.identifies_level:
         raise IdentificationError(
             "risk_bounds needs a logit for two classes, with an intercept, fitted under UnknownShares: "
             "PriorCorrectedLogit(UnknownShares()). In other fits the slopes move with the prevalence, so the risks at "
             "the ends of the range need not contain those between."
         )
-    if pos_label is None and fitted.labels not in ([0, 1], [-1, 1]):
-        raise ValueError(f"Say whose prevalence this is: pass pos_label= as one of {listing(fitted.labels)}.")
 
 
-def _log_odds(fitted: Fitted, index: Index, values: np.ndarray, classes: list[int]) -> tuple[np.ndarray, ...]:
+def _log_odds(predictor: Predictor, index: Index, values: np.ndarray, classes: list[int]) -> tuple[np.ndarray, ...]:
     """The log odds of each class against the rest, its standard error and a remark; by row, then by class."""
     with np.errstate(all="ignore"):
-        log_p, score, _ = fitted.state.model.link.every_class(values)
+        log_p, score, _ = predictor.model.link.every_class(values)
         rest = np.array([np.logaddexp.reduce(np.delete(log_p, c, axis=0)) for c in classes])
         log_odds = log_p[classes] - rest
         gradient = score[classes] * (np.isfinite(log_odds) * divide(1, np.exp(rest)))[:, None]
@@ -188,13 +187,13 @@ def _log_odds(fitted: Fitted, index: Index, values: np.ndarray, classes: list[in
     def spread(matrix: np.ndarray) -> np.ndarray:
         return np.einsum("ckm,klm,clm->mc", gradient, _variance(index, matrix), gradient).ravel()
 
-    covariance, excess = fitted.state.fit.covariance, fitted.prior_excess()
-    error = np.full(log_odds.size, np.nan) if covariance is None else np.sqrt(np.maximum(spread(covariance), 0))
-    remarks = np.full(log_odds.size, "", dtype=object)
+    covariance, excess = predictor.fit.covariance, predictor.prior_excess()
+    error = np.full(log_odds.size, np.nan) if covariance is None else np.sqrt(np.maximum(spread(covariance.matrix), 0))
+    remarks = no_remarks(log_odds.size)
     if excess is not None:
-        remarks[spread(excess) > 0] = "separated"
-    if fitted.solution.null is not None:
-        remarks[_unlike_any_fitted(index, fitted.solution.null).repeat(len(classes))] = "aliased"
+        remarks[spread(excess) > 0] = Remark.SEPARATED
+    if predictor.solution.null is not None:
+        remarks[_unlike_any_fitted(index, predictor.solution.null).repeat(len(classes))] = Remark.ALIASED
     return log_odds.T.ravel(), error, remarks
 
 
@@ -205,7 +204,7 @@ def _unlike_any_fitted(index: Index, null: np.ndarray) -> np.ndarray:
     def fill(rows: slice) -> tuple:
         data = index.block(rows)
         for vector in null.T:
-            moves = index.values(data, vector)
+            moves = index.matvec(data, vector)
             unlike[rows] |= (np.isfinite(moves) & (np.abs(moves) > _ROUNDING)).any(axis=0)
         return ()
 
@@ -220,7 +219,7 @@ def _variance(index: Index, covariance: np.ndarray) -> np.ndarray:
         variance[:, :, rows] = index.variance(index.block(rows), covariance)
         return ()
 
-    sum_blocks(fill, index.n_rows, index.width + index.size * index.height)
+    sum_blocks(fill, index.n_rows, index.width + index.n_params * index.height)
     return variance
 
 

@@ -10,7 +10,7 @@ from skcbs._inputs.messages import check_choice
 from skcbs._results.estimates import Estimates
 from skcbs.inspection._columns import Column
 from skcbs.inspection._effect import Averager, Effect
-from skcbs.inspection._fitted import Fitted
+from skcbs.inspection._predictor import Predictor
 from skcbs.inspection._probe import Probe
 from skcbs.inspection._study import Study
 
@@ -45,7 +45,7 @@ def contrast(
         Each entry is a contrast of its own. To change columns together, give ``{(c1, c2): ((a1, a2), (b1, b2))}``.
     kind : {"ratio", "difference"}, default="ratio"
     pos_label : label, optional
-        The class whose risk is compared. By default the second of two, and else each class.
+        The class whose risk is compared. By default the event, or each of more than two classes.
     level : float, default=0.95
     sample_weight, cells, cluster
         As they were given to ``fit``.
@@ -77,7 +77,7 @@ def contrast(
         first, second = (_scenario(averager, probe, dict(zip(keys, side, strict=True))) for side in sides)
         effects.append(second.over(first) if kind == "ratio" else second.minus(first))
         names.append(", ".join(f"{k}: {_text(b)} vs {_text(a)}" for k, a, b in zip(keys, *sides, strict=True)))
-    terms, title = averager.fitted.terms(names, averager.classes), f"Risk {kind}s"
+    terms, title = averager.predictor.terms(names, averager.classes), f"Risk {kind}s"
     return averager.report(Effect.stack(effects), terms, _SCALES[kind], {}, level=level, quantity=kind, title=title)
 
 
@@ -122,20 +122,20 @@ def shares(
     if not isinstance(changes, Mapping | None) or (kind != "share" and not changes):
         raise ValueError(f"changes must map columns to values or functions, as in {{'fare': 0}}; got {changes!r}.")
     averager = averager_of(model, X, y, None, sample_weight, cells, cluster)
-    averager.classes = list(range(len(averager.fitted.labels)))
+    averager.classes = list(range(len(averager.predictor.labels)))
     probe, changes = Probe(averager.study), changes or {}
     effect = _scenario(averager, probe, changes)
     if kind != "share":
         effect = (effect.over if kind == "ratio" else effect.minus)(averager.risks(probe.index))
     facts = {"Scenario": ", ".join(f"{key} = {_text(value)}" for key, value in changes.items()) or "no change"}
-    terms = averager.fitted.labels
+    terms = averager.predictor.labels
     return averager.report(effect, terms, _SCALES[kind], facts, level=level, quantity=kind, title="Population shares")
 
 
 def averager_of(model: Any, X: Any, y: Any, pos_label: Any, *row_arguments: Any) -> Averager:
-    fitted = Fitted.of(model)
-    fitted.estimator._check_level()
-    return Averager(Study.of(fitted, X, y, *row_arguments), fitted.classes(pos_label))
+    predictor = Predictor.of(model)
+    predictor.estimator._check_level()
+    return Averager(Study.of(predictor, X, y, *row_arguments), predictor.classes(pos_label))
 
 
 def _scenario(averager: Averager, probe: Probe, changes: Mapping[Any, Any]) -> Effect:
@@ -143,7 +143,7 @@ def _scenario(averager: Averager, probe: Probe, changes: Mapping[Any, Any]) -> E
     for key, change in changes.items():
         probe.check_change(Column.of(averager.study.X, key), change)
         X = Column.of(X, key).changed(change)
-    return averager.risks(averager.fitted.values(X, averager.fitted.solution.params)[0])
+    return averager.risks(averager.predictor.values(X, averager.predictor.solution.params)[0])
 
 
 def _is_sized(values: Any, size: int) -> bool:

@@ -1,24 +1,25 @@
 """A fit joined again to its data, which gives each row's influence and the rows that stand for the population."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
 from skcbs._designs.rates import RandomSample
-from skcbs._estimators.sample import Sample
+from skcbs._estimators.sample import Sample, read_sample
+from skcbs._fitting.fingerprint import Fingerprint
 from skcbs._inputs.door import check_aligned
 from skcbs._inputs.frames import is_lazy, n_rows, take_rows
-from skcbs._likelihoods.meat import meat
-from skcbs._likelihoods.problem import Fit, Problem
+from skcbs._likelihoods.problem import Likelihood, Problem
 from skcbs._likelihoods.scores import Scores
+from skcbs._numerics.caching import cached_property
+from skcbs._numerics.newton import Point
 from skcbs._numerics.threads import hold_blas
 from skcbs._sampling.base import Draw, Sampler, split_outcome
 from skcbs.exceptions import DesignError
-from skcbs.inspection._fitted import Fitted
-
-_SAME = 1e-3  # the gap between two fits of the same rows, in standard errors, over what tol allows
+from skcbs.inspection._predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Study:
 
     Attributes
     ----------
-    fitted : Fitted
+    predictor : Predictor
     problem : Problem
         The fitted sample.
     X
@@ -38,45 +39,75 @@ class Study:
         The positions of the sample's rows among them; None if they are the sample.
     """
 
-    fitted: Fitted
+    predictor: Predictor
     problem: Problem
     X: Any
     averaged: Sample
     drawn: np.ndarray | None
 
     @classmethod
-    def of(cls, fitted: Fitted, X: Any, y: Any, sample_weight: Any, cells: Any, cluster: Any) -> Self:
-        """Read the data as `fit` did, and refuse them unless they give the same fit."""
-        estimator, model = fitted.estimator, fitted.state.model
-        sampler = vars(estimator).get("sampler_")
-        if sampler is not None:
+    def of(cls, predictor: Predictor, X: Any, y: Any, sample_weight: Any, cells: Any, cluster: Any) -> Self:
+        """Read the data as `fit` did, and refuse them unless they are the fitted ones."""
+        record = predictor.record
+        if record.sampler is not None:
             X, y = split_outcome(X, y)
         check_aligned(X=X, y=y, sample_weight=sample_weight, cells=cells, cluster=cluster)
-        given = fitted.design_input(X)
-        design = vars(estimator)["design_"] if sampler is None else _Redraw(sampler)
+        read = partial(
+            read_sample,
+            X=predictor.design_input(X),
+            y=y,
+            sample_weight=sample_weight,
+            cluster=cluster,
+            cluster_columns=record.cluster_columns,
+        )
         try:
-            sample = estimator._read_sample(design, given, y, sample_weight, cells=cells, cluster=cluster)
-            index = estimator._index(fitted.features(sample.X))[0]
-            problem = Problem(index, model.link, sample.strata, sample.clusters)
-            with hold_blas(), np.errstate(all="ignore"):
-                refit = estimator._estimate(problem, estimator._options())
-        except (ValueError, FloatingPointError) as error:
-            raise ValueError(f"{_other_data(fitted)} Fitting these gave: {error}") from error
-        if not _same_fit(refit, fitted, problem.unit):
-            raise ValueError(_other_data(fitted))
-        if sampler is None:
-            return cls(fitted, problem, X if sample.indices is None else take_rows(X, sample.indices), sample, None)
-        if sample.indices is None:
-            return cls(fitted, problem, sample.X, sample, None)
-        population = estimator._read_sample(RandomSample(), given, y, sample_weight, cluster=cluster)
-        kept = population.indices
-        # A sampler counts units, or rows if the weights have fractions.
-        sizes = population.strata.class_counts.sum(), len(population.strata.stratum)
-        if sampler.strata_["population"].sum() not in sizes:
-            raise ValueError(_other_data(fitted))
-        if kept is None:
-            return cls(fitted, problem, X, population, sample.indices)
-        return cls(fitted, problem, take_rows(X, kept), population, np.searchsorted(kept, sample.indices))
+            sample = read(record.design if record.sampler is None else _Redraw(record.sampler), cells=cells)
+            index, _ = predictor.estimator._index(predictor.features(sample.X))
+        except ValueError as error:
+            raise ValueError(f"{_other_data(predictor)} Reading these gave: {error}") from error
+        problem = Problem(index, predictor.model.link, sample.strata, sample.clusters)
+
+        if record.sampler is None:
+            study = cls(predictor, problem, _rows_at(X, sample.indices), sample, None)
+        elif sample.indices is None:  # drawn from a lazy frame, which is not read again
+            study = cls(predictor, problem, sample.X, sample, None)
+        else:
+            population = read(RandomSample())
+            _check_population(predictor, population)
+            kept = population.indices  # the rows that have weight
+            drawn = sample.indices if kept is None else np.searchsorted(kept, sample.indices)
+            study = cls(predictor, problem, _rows_at(X, kept), population, drawn)
+        # Without shares there is nothing to average over, and each caller refuses in its own words.
+        if sample.strata.gives_shares and not study._has_fitted_rows():
+            raise ValueError(_other_data(predictor))
+        return study
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        """The likelihood that the fit maximised."""
+        return self.predictor.fit.likelihood(self.problem)
+
+    @cached_property
+    def point(self) -> Point:
+        """That likelihood at the fit's parameters, with its Hessian."""
+        with hold_blas(), np.errstate(all="ignore"):
+            return self.likelihood.evaluate(self.predictor.solution.params, True)
+
+    @property
+    def hessian(self) -> np.ndarray:
+        """The negated Hessian at `point`, without penalties."""
+        assert self.point.hessian is not None
+        return self.point.hessian
+
+    def _has_fitted_rows(self) -> bool:
+        fit = self.predictor.fit
+        if self.problem.strata.rows.classes.tolist() != self.predictor.record.classes.tolist():
+            return False
+        try:
+            found = Fingerprint.of(self.problem, self.point.gradient)
+        except FloatingPointError:
+            return False
+        return fit.fingerprint.matches(found, fit.solution, fit.options.tol, self.problem.unit)
 
     def weights(self) -> np.ndarray:
         """The share of the population that each of the averaged rows stands for."""
@@ -90,11 +121,11 @@ class Study:
 
     def meat(self, influence: np.ndarray) -> np.ndarray:
         """The covariance of the sum of the sample's rows of `influence`, (n_rows, T)."""
-        return meat(Scores.from_rows(influence), self.problem.strata, self.problem.clusters)
+        return self.problem.strata.variance().meat(Scores.from_rows(influence), self.problem.clusters).matrix
 
     def population_meat(self, influence: np.ndarray) -> np.ndarray:
         """`meat` for the averaged rows."""
-        return meat(Scores.from_rows(influence), self.averaged.strata, self.averaged.clusters)
+        return self.averaged.strata.variance().meat(Scores.from_rows(influence), self.averaged.clusters).matrix
 
 
 class _Redraw(Sampler):
@@ -117,30 +148,29 @@ class _Redraw(Sampler):
         return replace(drawn, X=take_rows(X, indices), y=take_rows(y, indices), cells=take_rows(cells, indices))
 
 
-def _same_fit(refit: Fit, fitted: Fitted, unit: float) -> bool:
-    """The covariance tells apart what the coefficients cannot: other clusters, or every row twice."""
-    fit, slack = fitted.state.fit, _SAME + 10 * fitted.estimator._options().tol
-    params, spread = fit.solution.params, fit.solution.bread.diagonal()
-    if refit.errors != fit.errors or (refit.covariance is None) != (fit.covariance is None):
-        return False
-    if not (np.abs(refit.solution.params - params) <= slack * np.sqrt(spread * unit) + 1e-9 * np.abs(params)).all():
-        return False
-    if fit.covariance is None or refit.covariance is None:
-        return True
-    variance = fit.covariance.diagonal()
-    return bool((np.abs(refit.covariance.diagonal() - variance) <= 10 * slack * variance + _SAME**2 * spread).all())
+def _rows_at(X: Any, positions: np.ndarray | None) -> Any:
+    return X if positions is None else take_rows(X, positions)
 
 
-def _other_data(fitted: Fitted) -> str:
+def _check_population(predictor: Predictor, population: Sample) -> None:
+    """Refuse a population of another size than the one that the sampler drew from."""
+    sampler: Any = predictor.record.sampler
+    # A sampler counts units, or rows if the weights have fractions.
+    n_units, n_counted_rows = population.strata.class_counts.sum(), len(population.strata.stratum)
+    if sampler.strata_["population"].sum() not in (n_units, n_counted_rows):
+        raise ValueError(_other_data(predictor))
+
+
+def _other_data(predictor: Predictor) -> str:
     message = (
         "These are not the data that the model was fitted to: they do not give the same fit. Pass the X and y that "
         "fit was given, with the same sample_weight=, cells= and cluster=. For other rows, use inspection.risk."
     )
-    if "sampler_" in vars(fitted.estimator):
+    if predictor.record.sampler is not None:
         message += (
             " A sampler drew this model's rows, so pass the whole population, in the same order. For a lazy frame, "
             "the sampler needs an id_column and an integer random_state."
         )
-    if not fitted.is_bare:
+    if not predictor.is_bare:
         message += " Transformers must give the same output in transform as in fit_transform; TargetEncoder does not."
     return message

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from skcbs._designs.event import no_event_error
+from skcbs._estimators.scoring import scoring_weights
 from skcbs._inputs.door import check_aligned
 from skcbs._inputs.messages import check_choice, check_number
-from skcbs.metrics._weights import event_position, scored_design, scored_rows
+from skcbs.metrics._weights import scored_design, scored_event, scored_rows
 
 
 def calibration_curve(
@@ -56,8 +58,10 @@ def calibration_curve(
     design = scored_design(design)
     check_aligned(y_true=y_true, y_prob=y_prob)
     rows = scored_rows(design, X, y_true, sample_weight, cells)
-    weights = design._scoring_weights(rows)
-    event = event_position(rows, weights, pos_label)
+    weights = scoring_weights(design, rows)
+    event = scored_event(design, rows, weights, pos_label)
+    if event is None:
+        raise no_event_error(rows.classes)
     risk = np.asarray(y_prob, dtype=float)
     if risk.shape not in (weights.shape, (len(weights), len(rows.classes))):
         raise ValueError(f"y_prob has shape {risk.shape}, for {len(weights)} rows of {len(rows.classes)} classes.")

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 from sklearn import metrics
 
+from skcbs._designs.event import no_event_error
 from skcbs._inputs.messages import listing
 from skcbs.metrics._direction import Oracle
 
@@ -29,6 +30,7 @@ _FUNCTIONS = {
     "d2_brier_score": "d2_brier_score",
     **{name: f"{name}_score" for name in ("roc_auc", "average_precision", "precision", "recall", "f1", "jaccard")},
 }
+_SAME_FOR_BOTH_CLASSES = ("brier_score_loss", "d2_brier_score")
 _LOSS_ENDINGS = ("_loss", "_error", "_deviance")  # scikit-learn's convention for its own functions
 _WEIGHTED_ENDINGS = ("accuracy", "corrcoef", "_macro", "_micro", "_ovr", "_weighted")
 _SCORER = type(metrics.get_scorer("accuracy"))
@@ -46,12 +48,13 @@ class Metric:
         """Whether the function has a ``sample_weight`` of its own, and not only ``**kwargs`` that may swallow it."""
         return "sample_weight" in signature(self.function).parameters
 
-    def scorer(self, default_event: Any) -> Any:
+    def scorer(self, classes: np.ndarray, event: int | None) -> Any:
         """scikit-learn's own default event is 1, which other labels lack or, as with 1 and 2, may not mean."""
-        is_known = _is_from_sklearn(self.function) or _unwrapped(self.function) is _partial_roc_auc
-        unset = is_known and "pos_label" in signature(self.function).parameters
-        unset = unset and "pos_label" not in getattr(self.function, "keywords", ()) and default_event is not None
-        return metrics.make_scorer(self.function, **({"pos_label": default_event} if unset else {}) | self.arguments)
+        if len(classes) > 2 or not self._lacks_event:
+            return metrics.make_scorer(self.function, **self.arguments)
+        if event is None and _unwrapped(self.function).__name__ not in _SAME_FOR_BOTH_CLASSES:
+            raise no_event_error(classes)
+        return metrics.make_scorer(self.function, pos_label=classes[1 if event is None else event], **self.arguments)
 
     @property
     def has_direction(self) -> bool:
@@ -61,6 +64,13 @@ class Metric:
     def pos_label(self) -> Any:
         """The event, if the user named one."""
         return self.arguments.get("pos_label", getattr(self.function, "keywords", {}).get("pos_label"))
+
+    @property
+    def _lacks_event(self) -> bool:
+        """Whether this is one of scikit-learn's metrics, with a ``pos_label`` that nobody has set."""
+        is_known = _is_from_sklearn(self.function) or _unwrapped(self.function) is _partial_roc_auc
+        is_set = "pos_label" in self.arguments or "pos_label" in getattr(self.function, "keywords", ())
+        return is_known and not is_set and "pos_label" in signature(self.function).parameters
 
 
 def named_event(metric: Any) -> Any:

@@ -8,11 +8,12 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from sklearn.metrics import make_scorer
 
-from skcbs._designs.base import ClassMix, Design
+from skcbs._checks.class_mix import ClassMix
+from skcbs._designs.base import Design
 from skcbs._designs.matched import MatchedSample
-from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
 from skcbs._estimators.base import DesignedClassifier
+from skcbs._estimators.scoring import scored_strata, scoring_weights
 from skcbs._estimators.unwrap import unwrap
 from skcbs._inputs.frames import follow_rows, take_rows
 from skcbs._inputs.messages import check_number
@@ -23,7 +24,7 @@ from skcbs._sampling.select import draw_rows
 from skcbs.exceptions import DesignError
 from skcbs.metrics._catalogue import Metric, named_event, read_metric
 from skcbs.metrics._direction import Oracle, is_loss
-from skcbs.metrics._weights import event_position, scored_design, scored_rows
+from skcbs.metrics._weights import model_event, scored_design, scored_event, scored_rows
 
 _CONDITIONAL = ("conditional_log_loss", "neg_conditional_log_loss")
 
@@ -50,8 +51,9 @@ def population_scorer(
         folds that saves most of a search's time, for a little noise. Every candidate is scored on the same rows.
     **arguments
         As in ``make_scorer``: ``response_method``, ``greater_is_better``, and the metric's own, such as ``pos_label``.
-        For scikit-learn's metrics the first two are known, and ``pos_label`` defaults to 1 or True where those are the
-        labels, and else to the rarest label. Any other function is a loss if right predictions give its least value.
+        For scikit-learn's metrics the first two are known, and ``pos_label`` defaults to the event: that of an skcbs
+        model, or else 1, True or the rarer label. Any other function is a loss if right predictions give its least
+        value.
 
     Returns
     -------
@@ -133,8 +135,8 @@ class PopulationScorer:
         return self._weighted(_Echo(rows.classes), y_pred, rows, None, params)
 
     def _weighted(self, estimator: Any, X: Any, rows: Rows, fitted: ClassMix | None, params: dict[str, Any]) -> float:
-        weights, outcome = self.design._scoring_weights(rows, fitted), rows.outcome
-        event = event_position(rows, weights) if len(rows.classes) == 2 else None
+        weights, outcome = scoring_weights(self.design, rows, fitted), rows.outcome
+        event = scored_event(self.design, rows, weights, model_event(estimator))
         if self.max_ratio is not None and rows.frequency is None:  # Rows of counts are too unequal to draw from.
             kept, weights = _thinned(outcome, weights, self.max_ratio)
             X, outcome, params = take_rows(X, kept), outcome[kept], follow_rows(params, X, kept)
@@ -142,7 +144,7 @@ class PopulationScorer:
         def score(model: Any, model_input: Any, weights: np.ndarray = weights) -> float:
             scorer = self._metric
             if isinstance(scorer, Metric):
-                scorer = scorer.scorer(None if event is None else rows.classes[event])
+                scorer = scorer.scorer(rows.classes, event)
             return float(scorer(model, model_input, rows.classes.take(outcome), sample_weight=weights, **params))
 
         if isinstance(self._metric, Metric) and not self._metric.names_weights:
@@ -199,23 +201,13 @@ def _class_mix(estimator: Any, design: Design) -> ClassMix | None:
     A candidate with another design must not be scored by its own idea of the population.
     """
     model = unwrap(estimator)[-1]
-    same_rates = isinstance(model, DesignedClassifier) and _rates(vars(model)["design_"]) == _rates(design)
-    return model._class_mix() if same_rates else None
-
-
-def _rates(design: Design) -> Any:
-    if not isinstance(design, SamplingRates):
-        return None
-    if isinstance(design.rates, str):
-        return design.rates
-    keys, values, _ = design._entries()
-    return dict(zip(keys, values, strict=True))
+    has_same_design = isinstance(model, DesignedClassifier) and model._record_.design == design
+    return model._class_mix() if has_same_design else None
 
 
 def _conditional_log_likelihood(design: Design, rows: Rows, proba: np.ndarray) -> float:
     """The mean log probability of a row's class, given that the row was sampled."""
-    assert isinstance(design, MatchedSample)
-    rates, codes = design._scored_strata(rows).class_rates()
+    rates = scored_strata(design, rows).class_rates().of()
     with np.errstate(divide="ignore"):
-        tilted = np.log(np.maximum(proba.T, np.finfo(float).tiny) * rates[:, codes])
+        tilted = np.log(np.maximum(proba.T, np.finfo(float).tiny) * rates)
     return float(np.average(Softmax().observed(tilted, rows.outcome, False).log_p, weights=rows.frequency))

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from skcbs._designs.base import Design
-from skcbs._designs.matched import case_position
+from skcbs._designs.event import find_event
 from skcbs._designs.rates import RandomSample
 from skcbs._designs.rows import Rows
-from skcbs._estimators.base import check_scored_classes
-from skcbs._inputs.labels import plain_list
+from skcbs._estimators.base import DesignedClassifier
+from skcbs._estimators.scoring import check_scored_classes, scoring_weights
+from skcbs._estimators.unwrap import unwrap
 from skcbs._inputs.messages import listing
 from skcbs._sampling.base import Sampler
 from skcbs.exceptions import DesignError
@@ -45,13 +46,13 @@ def population_weights(design: Any, X: Any, y: Any, *, sample_weight: Any = None
     array([300., 300., 300.,   5.,   5.])
     """
     design = scored_design(design)
-    return design._scoring_weights(scored_rows(design, X, y, sample_weight, cells))
+    return scoring_weights(design, scored_rows(design, X, y, sample_weight, cells))
 
 
 def scored_design(design: Any) -> Design:
     """The design of the scored rows. A sampler is given population data, and so is its scorer."""
     if isinstance(design, Sampler):
-        if "design_" in vars(design):
+        if hasattr(design, "design_"):
             raise DesignError(
                 "This sampler has drawn, so the rows could be its sample or its population. Pass sampler.design_ for "
                 "the sample, or RandomSample() for population data."
@@ -79,8 +80,17 @@ def scored_rows(
     return rows
 
 
-def event_position(rows: Rows, weights: np.ndarray, pos_label: Any = None) -> int:
-    """The position of `pos_label` among the classes. By default that is 1 or True, and else the rarest label."""
-    if pos_label is None and plain_list(rows.classes) in ([0, 1], [-1, 1]):
-        return 1
-    return case_position(rows.classes, np.bincount(rows.outcome, weights), pos_label)
+def scored_event(design: Design, rows: Rows, weights: np.ndarray, pos_label: Any = None) -> int | None:
+    """The event's position, by the rule that estimators follow; None for a tie."""
+    named = design.pos_label if pos_label is None else pos_label
+    return find_event(rows.classes, np.bincount(rows.outcome, weights), named)
+
+
+def model_event(model: Any) -> Any:
+    """The label of the event, where the model is one of ours and knows it; else None."""
+    inner = unwrap(model)[-1]
+    if not isinstance(inner, DesignedClassifier):
+        return None
+    inner._check_fitted()
+    record = inner._record_
+    return None if record.event is None else record.labels[record.event]

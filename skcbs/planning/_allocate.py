@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
+from skcbs._designs.totals.strata import KnownShares, KnownTotals
 from skcbs._inputs.frames import as_names
 from skcbs._inputs.messages import check_number, listing
 from skcbs.exceptions import DesignError
@@ -60,7 +61,7 @@ def allocate(
     check_number("min_size", min_size, whole=True)
     pilot = Pilot.of(model, X, y, sample_weight, cells)
     strata, population = pilot.strata, pilot.population
-    if strata.drawn.shape != population.shape and strata.population is not None:
+    if isinstance(strata, KnownTotals):
         unseen = strata.population[strata.n_cells :].sum() / strata.population.sum()
         if unseen:
             raise DesignError(
@@ -68,7 +69,7 @@ def allocate(
             )
     chosen = _chosen(pilot, as_names(terms, "terms"))
     importance = np.divide(1, pilot.std_errors(population) ** 2, out=np.zeros(len(chosen)), where=chosen)
-    most = np.where(population > 0, budget, 0) if strata.known == "shares" else np.round(population)
+    most = np.where(population > 0, budget, 0) if isinstance(strata, KnownShares) else np.round(population)
     least = np.minimum(min_size, most)
     if not least.sum() <= budget <= most.sum():
         raise ValueError(
@@ -76,14 +77,14 @@ def allocate(
             f"{most.sum():,.0f}; got {budget:,}."
         )
     sizes = _spread(budget, (population * pilot.spreads(importance)).ravel(), least.ravel(), most.ravel())
-    keys = [(*cell, label) if cell else label for cell in strata.rows.cell_keys for label in pilot.fitted.labels]
+    keys = [(*cell, label) if cell else label for cell in strata.rows.cell_keys for label in pilot.predictor.labels]
     return dict(zip(keys, sizes.tolist(), strict=True))
 
 
 def _chosen(pilot: Pilot, terms: list[Any]) -> np.ndarray:
     if not terms:
         return pilot.is_slope
-    known = [term for term, remark in zip(pilot.terms, pilot.fitted.state.report.remarks, strict=True) if not remark]
+    known = [term for term, remark in zip(pilot.terms, pilot.predictor.coefficients.remarks, strict=True) if not remark]
     if strangers := [term for term in terms if term not in known]:
         raise ValueError(f"terms has {listing(strangers)}, but the pilot estimates only {listing(known)}.")
     return np.array([term in terms for term in pilot.terms])

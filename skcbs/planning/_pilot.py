@@ -5,20 +5,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from skcbs._designs.matched import case_position
+from skcbs._designs.event import case_position
 from skcbs._designs.strata import Strata, stratum_rates
+from skcbs._designs.totals.strata import KnownShares, KnownTotals
 from skcbs._estimators.cosslett import CosslettLogit
 from skcbs._estimators.prior import PriorCorrectedLogit
 from skcbs._estimators.wesml import WESMLClassifier
 from skcbs._likelihoods.conditional import absorbs_rates
-from skcbs._likelihoods.meat import divide, weighted_outer
 from skcbs._likelihoods.problem import Problem
 from skcbs._models.index import Index
 from skcbs._models.link import Terms
 from skcbs._numerics.caching import cached_property
-from skcbs._numerics.linalg import invert
+from skcbs._numerics.linalg import divide, invert, weighted_outer
+from skcbs._numerics.weights import weigh
 from skcbs.exceptions import DesignError
-from skcbs.inspection._fitted import Fitted
+from skcbs.inspection._predictor import Predictor
 from skcbs.inspection._study import Study
 
 
@@ -31,7 +32,7 @@ class Pilot:
 
     Attributes
     ----------
-    fitted : Fitted
+    predictor : Predictor
     index : Index
     data
         All of the index's rows, as one block.
@@ -46,7 +47,7 @@ class Pilot:
         The position of the cases among the classes.
     """
 
-    fitted: Fitted
+    predictor: Predictor
     index: Index
     data: Any
     strata: Strata
@@ -58,44 +59,44 @@ class Pilot:
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, sample_weight: Any, cells: Any) -> Self:
-        fitted = Fitted.of(model)
-        fitted.estimator._check_level()
-        problem = Study.of(fitted, X, y, sample_weight, cells, None).problem
+        predictor = Predictor.of(model)
+        predictor.estimator._check_level()
+        problem = Study.of(predictor, X, y, sample_weight, cells, None).problem
         strata, index, rows = problem.strata, problem.index, problem.strata.rows
-        _check_plannable(fitted, problem)
-        population = strata.drawn * strata.stratum_weights() if strata.population is None else strata.population
-        drawn_by = getattr(fitted.estimator, "sampler_", vars(fitted.estimator)["design_"])
-        case = case_position(rows.classes, population.sum(axis=0), getattr(drawn_by, "pos_label", None))
-        scale = strata.class_counts[case] / population[:, case].sum() if strata.known == "shares" else 1.0
+        _check_plannable(predictor, problem)
+        population = strata.population if isinstance(strata, KnownTotals) else strata.drawn * strata.stratum_weights()
+        drawn_by = predictor.record.sampler or predictor.record.design
+        case = case_position(rows.classes, population.sum(axis=0), drawn_by.pos_label)
+        scale = strata.class_counts[case] / population[:, case].sum() if isinstance(strata, KnownShares) else 1.0
         population = scale * population[: strata.n_cells]
         cell = np.zeros(index.n_rows, dtype=np.intp) if rows.cells is None else rows.cells.codes.astype(np.intp)
         data = index.block(slice(0, index.n_rows))
         with np.errstate(all="ignore"):
-            classes = problem.link.every_class(index.values(data, fitted.solution.params), True)
+            classes = problem.link.every_class(index.matvec(data, predictor.solution.params), True)
         # A class that a row cannot have, such as an unavailable alternative, adds nothing.
         classes = classes._replace(score=np.where(np.isfinite(classes.log_p)[:, None], classes.score, 0))
         proba = np.exp(classes.log_p)
         rates = stratum_rates(strata.drawn[: strata.n_cells], population)[cell].T
-        units = proba / (proba * rates).sum(axis=0) * (1 if rows.frequency is None else rows.frequency)
-        return cls(fitted, index, data, strata, cell, classes, units, population, case)
+        units = weigh(proba / (proba * rates).sum(axis=0), rows.frequency)
+        return cls(predictor, index, data, strata, cell, classes, units, population, case)
 
     @property
     def terms(self) -> list[str]:
-        return self.fitted.state.model.terms
+        return self.predictor.model.terms
 
     @property
     def is_slope(self) -> np.ndarray:
         """The terms that a plan is for by default: those that the pilot determines, less the intercepts if it can."""
-        known = self.fitted.state.report.remarks == ""
+        known = self.predictor.coefficients.have_errors
         return known & ~self.index.is_constant if (known & ~self.index.is_constant).any() else known
 
     def std_errors(self, sizes: np.ndarray) -> np.ndarray:
         """The standard errors, (P,), of a sample with this grid of sizes."""
-        weighted = isinstance(self.fitted.estimator, WESMLClassifier)
+        weighted = isinstance(self.predictor.estimator, WESMLClassifier)
         bread, meat = (self._weighted_bread, self._weighted_meat(sizes)) if weighted else self._conditional(sizes)
         lever = self.index.basis @ bread
         variance = np.maximum(((lever @ meat) * lever).sum(axis=1), 0)
-        return np.where(self.fitted.state.report.remarks == "", np.sqrt(variance), np.nan)
+        return np.where(self.predictor.coefficients.have_errors, np.sqrt(variance), np.nan)
 
     def spreads(self, importance: np.ndarray) -> np.ndarray:
         """The grid of standard deviations of a unit's influence, with each term's square times its `importance`."""
@@ -137,13 +138,10 @@ class Pilot:
 
     def _fixed(self, totals: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """The variance that holding the sizes fixed removes."""
-        if self.strata.known == "rates":
-            return np.zeros(1)
-        fixedness = np.where(sizes > 0, divide(1, sizes) - divide(1, self.strata.census[: len(sizes)]), 0)
-        return weighted_outer(totals.reshape(sizes.size, -1), fixedness.ravel())
+        return self.strata.variance().with_sizes(sizes).fixed_size_term(totals.reshape(sizes.size, -1))
 
     def _bread(self, information: np.ndarray, unit: float = 1.0) -> np.ndarray:
-        solution = self.fitted.solution
+        solution = self.predictor.solution
         penalty = 0 if solution.whole_penalty is None else unit * solution.whole_penalty
         return invert(information + penalty, ~solution.aliased)
 
@@ -153,20 +151,22 @@ class Pilot:
     def _sums(self, units: np.ndarray, score: np.ndarray) -> np.ndarray:
         """The scores summed in each stratum, (n_cells, n_classes, P)."""
         parts = units[:, None] * score
-        return np.stack([self.index.pull_groups(self.data, each, self.cell, self.strata.n_cells) for each in parts], 1)
+        return np.stack(
+            [self.index.rmatvec_groups(self.data, each, self.cell, self.strata.n_cells) for each in parts], 1
+        )
 
     def _by_stratum(self, values: np.ndarray) -> np.ndarray:
         return np.array([np.bincount(self.cell, each) for each in values]).T
 
 
-def _check_plannable(fitted: Fitted, problem: Problem) -> None:
-    strata, estimator = problem.strata, fitted.estimator
+def _check_plannable(predictor: Predictor, problem: Problem) -> None:
+    strata, estimator = problem.strata, predictor.estimator
     if problem.clusters is not None:
         raise DesignError(
             "Plans assume independent rows, and this pilot has clusters. Refit it to one row per cluster, without "
             "cluster= and its column."
         )
-    if strata.row_rate is not None or strata.drawn.shape[1] != len(strata.group) or strata.known == "nothing":
+    if strata.varies_by_row or not (strata.separates_classes and strata.gives_shares):
         raise DesignError(
             "A pilot's design must give one rate, share or count for each label in each cell. Draw the pilot with "
             "ChoiceBasedSampler, or describe it with PopulationCounts, but only if every row of a stratum had the "

@@ -10,8 +10,8 @@ from scipy import integrate, optimize, sparse, special, stats
 
 import skcbs
 from skcbs import ParametricLogit, PopulationCounts, PopulationShares, UnknownShares
-from skcbs._likelihoods.normal_index import log_odds_of
 from skcbs._models.model import BINARY_LINKS
+from skcbs._parametric.normal_index import log_odds_of
 from skcbs.exceptions import DesignError, IdentificationError, SeparationWarning
 
 RISK = {"logit": special.expit, "probit": special.ndtr, "cloglog": lambda index: -np.expm1(-np.exp(index))}

@@ -11,9 +11,9 @@ from scipy import special
 
 import skcbs
 from skcbs._estimators.sample import read_sample
+from skcbs._likelihoods.conditional import conditional_likelihood
 from skcbs._likelihoods.leave_one_out import find_moves, pair_term
 from skcbs._likelihoods.problem import Problem
-from skcbs._likelihoods.tilted import conditional_likelihood
 from skcbs._models.index import LinearIndex
 from skcbs._models.model import BINARY_LINKS
 from skcbs._numerics.matrix import Matrix

@@ -24,13 +24,15 @@ INDEXES = {
 def test_products_agree_with_the_matrix_that_is_never_built(name, n_groups):
     index, rng = INDEXES[name], np.random.default_rng(1)
     data = index.block(slice(0, ROWS))
-    Z = np.array([index.values(data, unit) for unit in np.eye(index.size)])
+    Z = np.array([index.matvec(data, unit) for unit in np.eye(index.n_params)])
     residual, groups = rng.normal(size=(index.height, ROWS)), rng.integers(n_groups, size=ROWS)
-    weights, covariance = residual[:, None] * residual, np.cov(rng.normal(size=(index.size, 50)))
+    weights, covariance = residual[:, None] * residual, np.cov(rng.normal(size=(index.n_params, 50)))
     rows = np.einsum("pkm,km->mp", Z, residual)
-    assert_allclose(index.pull_rows(data, residual), rows, atol=1e-12)
-    assert_allclose(index.pull(data, residual), rows.sum(axis=0), atol=1e-12)
-    assert_allclose(index.pull_groups(data, residual, groups, n_groups), np.eye(n_groups)[groups].T @ rows, atol=1e-12)
+    assert_allclose(index.rmatvec_rows(data, residual), rows, atol=1e-12)
+    assert_allclose(index.rmatvec(data, residual), rows.sum(axis=0), atol=1e-12)
+    assert_allclose(
+        index.rmatvec_groups(data, residual, groups, n_groups), np.eye(n_groups)[groups].T @ rows, atol=1e-12
+    )
     assert_allclose(index.gram(data, weights), rows.T @ rows, atol=1e-11)
     assert_allclose(index.gram(data, -weights), -rows.T @ rows, atol=1e-11)
     assert_allclose(index.variance(data, covariance), np.einsum("pkm,pq,qlm->klm", Z, covariance, Z), atol=1e-11)

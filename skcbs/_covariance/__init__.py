@@ -1,0 +1,1 @@
+"""The second stage of a fit: the covariance of an `Estimate`."""

@@ -1,0 +1,81 @@
+"""The meat that follows from the model being right: the information, less what the design held fixed."""
+
+from enum import Enum, auto
+
+import numpy as np
+
+from skcbs._designs.totals.strata import KnownShares, KnownTotals
+from skcbs._estimation.conditional import ConditionalEstimate
+from skcbs._estimation.cosslett import THIN, ProfileEstimate
+from skcbs._estimation.estimate import Estimate, Method
+from skcbs._likelihoods.conditional import absorbs_rates
+from skcbs._likelihoods.leave_one_out import pair_term
+from skcbs._models.link import LogitFamily
+from skcbs._numerics.linalg import divide, weighted_outer
+
+
+class Information(Enum):
+    """A meat that follows from the model."""
+
+    PLAIN = auto()
+    GIVEN_SIZES = auto()
+    OF_PROFILE = auto()
+
+
+def model_meat(estimate: Estimate) -> tuple[np.ndarray, Information] | None:
+    """None where the estimator does not assume the model, or the formula would be too noisy."""
+    if estimate.method is Method.WEIGHTED:
+        return None
+    if isinstance(estimate, ConditionalEstimate):
+        return _conditional_meat(estimate)
+    if isinstance(estimate, ProfileEstimate):
+        return estimate.information + _survey_noise(estimate), Information.OF_PROFILE
+    return estimate.information, Information.PLAIN
+
+
+def pairs_of_rows(estimate: Estimate) -> np.ndarray | None:
+    """The covariance between rows that leave-one-out offsets bring, if there is any."""
+    if isinstance(estimate, ConditionalEstimate) and estimate.moves is not None:
+        return pair_term(estimate.moves.params)
+    return None
+
+
+def _conditional_meat(estimate: ConditionalEstimate) -> tuple[np.ndarray, Information] | None:
+    """I − Σ_h (1/n_h − 1/N_h) a_h a_h', with a_h the derivative of the score in log π_h (Breslow and Cain 1988)."""
+    strata, meat = estimate.problem.strata, estimate.information
+    if isinstance(strata, KnownTotals) and _difference_is_noisy(strata):
+        return None
+    pairs = pairs_of_rows(estimate)
+    if pairs is not None:
+        meat = meat + pairs
+    if not isinstance(strata, KnownTotals):
+        return meat, Information.PLAIN
+    by_stratum = (strata.membership @ _rate_derivatives(estimate)).reshape(-1, len(meat))
+    return meat - strata.variance().fixed_size_term(by_stratum), Information.GIVEN_SIZES
+
+
+def _difference_is_noisy(strata: KnownTotals) -> bool:
+    """Shares by cell leave little beside the term for fixed sizes, and thin cells inflate it under plain offsets."""
+    if strata.n_cells == 1 or strata.leaves_one_out:
+        return False
+    return isinstance(strata, KnownShares) or strata.thinness > THIN
+
+
+def _rate_derivatives(estimate: ConditionalEstimate) -> np.ndarray:
+    """`CellMoments.cross`. Where a log rate only moves the intercepts, the information already holds it."""
+    index, link, strata, _ = estimate.problem
+    if not absorbs_rates(estimate.problem):
+        return estimate.cell_moments.cross
+    assert isinstance(link, LogitFamily)
+    offset_per_log_rate = link.offsets(np.eye(strata.n_classes)).T
+    as_intercepts = np.array([index.constants(offset) for offset in offset_per_log_rate])
+    return (as_intercepts @ estimate.information)[None]
+
+
+def _survey_noise(estimate: ProfileEstimate) -> np.ndarray | float:
+    """Σ_h (1/N_h − 1/Ñ_h) T_h T_h': the noise that is lost where a survey's counts N were fitted as larger ones, Ñ."""
+    likelihood, strata = estimate.likelihood, estimate.likelihood.strata
+    lost = (divide(1, strata.counted[: strata.n_cells]) - divide(1, likelihood.inner.population)).ravel()
+    if not (lost > 0).any():
+        return 0.0
+    return weighted_outer(likelihood.scores(estimate.point).sums(strata.stratum, len(lost)), lost)

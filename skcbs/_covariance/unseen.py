@@ -1,0 +1,76 @@
+"""The variance that a sandwich misses where a penalty holds a term finite.
+
+A cell with no cases has fitted risks near zero, and so residuals near zero. Their squares then say that its scores do
+not vary, though the model expects a case there now and then. An unpenalised fit calls that separation. Under Firth's
+penalty or a ridge, it would give the term a standard error near zero.
+"""
+
+import numpy as np
+
+from skcbs._designs.strata import Strata
+from skcbs._estimation.cosslett import ProfileEstimate
+from skcbs._estimation.estimate import Estimate, Method
+from skcbs._estimation.solution import Options, Solution
+from skcbs._likelihoods.rowwise import RowLikelihood
+from skcbs._likelihoods.weighted import unit_weights
+from skcbs._numerics.blocks import sum_blocks
+from skcbs._numerics.linalg import roots
+from skcbs._numerics.weights import weigh
+
+# A ridge that alone holds a coefficient b finite makes up 1 / (1 + |b|) of its curvature, which is well above this.
+_HOLDING = 0.02
+
+
+def unseen_variance(estimate: Estimate, options: Options, squares: np.ndarray | None = None) -> np.ndarray | None:
+    """What to add to a meat that was made from the residuals; None unless a penalty may be holding a term finite.
+
+    `squares` is the sum of the units' outer products, if that is at hand.
+    """
+    if isinstance(estimate, ProfileEstimate):
+        # The profile's scores are not those of independent rows, but it has the empty cells of its start.
+        return unseen_variance(estimate.start, options)
+    if not (options.bias_correction == "firth" or _ridge_holds(estimate.solution)):
+        return None
+    strata, likelihood = estimate.problem.strata, estimate.likelihood
+    if squares is None:
+        (squares,) = likelihood.scores(estimate.point).moments(strata.rows.frequency)
+    if estimate.method is not Method.WEIGHTED or strata.is_uniform:
+        return _shortfall(squares, estimate.information)
+    assert isinstance(likelihood, RowLikelihood)
+    return _shortfall(squares, _expected_squares(likelihood, estimate.solution.params, _least_weights(strata)))
+
+
+def _ridge_holds(solution: Solution) -> bool:
+    """Whether the user's penalty gives some term a notable part of its curvature."""
+    return solution.penalty is not None and bool((solution.bread * solution.penalty).sum(axis=1).max() > _HOLDING)
+
+
+def _shortfall(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """What to add to the scores' sum of squares, where it is less than the model expects.
+
+    In a direction where it is the share s < 1 of that, add the share (1 - s)². An empty cell then gets the model's own
+    variance, no direction gets under three quarters of it, and the chance shortfalls of a large sample add O(1 / n).
+    """
+    root, inverse_root = roots(expected)
+    shares, directions = np.linalg.eigh(inverse_root.T @ seen @ inverse_root)
+    lacking = root @ directions * np.clip(1 - shares, 0, 1)
+    return np.dot(lacking, lacking.T)
+
+
+def _expected_squares(likelihood: RowLikelihood, params: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
+    """``Σ_i w_i Σ_j P_ij w_j s_ij s_ij'``, for the score s_ij and the weight w_j that row i would have in class j."""
+    index = likelihood.index
+
+    def part(rows: slice) -> tuple:
+        data = index.block(rows)
+        log_p, score, _ = likelihood.link.every_class(index.matvec(data, params))
+        mass = weigh(np.exp(log_p) * class_weights[:, None], likelihood.weight, rows)
+        return (index.gram(data, np.einsum("jkm,jlm->klm", mass[:, None] * score, score)),)
+
+    return sum_blocks(part, index.n_rows, index.width * len(class_weights), index.n_params**2)[0]
+
+
+def _least_weights(strata: Strata) -> np.ndarray:
+    """The least design weight of a unit of each class."""
+    weights = unit_weights(strata)
+    return np.array([weights[strata.rows.outcome == label].min() for label in range(len(strata.group))])

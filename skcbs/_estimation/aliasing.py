@@ -1,0 +1,208 @@
+"""Columns that repeat others: exactly, so that a term is aliased, or nearly, so that the fit needs another basis.
+
+A Gram matrix squares the data, and so keeps half their digits. Here it only names suspects. What the other columns
+leave of a suspect is then computed from the rows, and the suspect is aliased only if that is rounding.
+"""
+
+import numpy as np
+
+from skcbs._estimation.contrasts import contrast_gram, margins, tempering
+from skcbs._models.index import Index
+from skcbs._models.rebased import Dependence, Rebase, RebasedIndex, available_values
+from skcbs._numerics.blocks import sum_blocks
+from skcbs._numerics.linalg import SUPPORT, diagonal_scale, invert, weak_columns
+from skcbs._numerics.rounding import Rounding
+
+_MOST_ROUNDS = 4  # each resolves 4.5 more of a float64's 16 digits
+_REFINEMENTS = 2  # each gains 7 digits or more, since the columns regressed on have a condition of about 1e9 at most
+_CHANCE = 6.0  # standard errors, which no coefficient of a regression on unrelated columns reaches
+
+
+class NearDependenceError(ValueError):
+    """The fit cannot be computed in these columns. An estimator repeats it on a `RebasedIndex`."""
+
+    def __init__(self, dependence: Dependence) -> None:
+        super().__init__("some columns are nearly collinear.")
+        self.dependence = dependence
+
+
+def find_dependence(
+    index: Index, outcome: np.ndarray, frequency: np.ndarray | None, penalty: np.ndarray | None
+) -> Dependence:
+    """Judge the columns without the fit's own weights, which can span many orders and differ between estimators."""
+    free = np.ones(index.n_params, dtype=bool)
+    if penalty is not None:
+        # A penalty determines every term, however the columns repeat each other.
+        return Dependence.only(_find_rebase(index, outcome, frequency, free, penalty))
+    gram = contrast_gram(index, outcome, frequency)
+    _, suspects = weak_columns(gram, index.is_constant)
+    # Duplicates and sets of indicators have whole coefficients, and leave nothing at all.
+    if _vanish(index, outcome, np.rint(suspects)):
+        return _with_aliased(index, np.rint(suspects), gram, frequency)
+    _, aliased, null = _with_aliased(index, _find_null(index, outcome), gram, frequency)
+    free[aliased] = False
+    rebase = _find_rebase(index, outcome, frequency, free, None)
+    if not len(aliased):
+        return Dependence.only(rebase)
+    return Dependence(rebase, aliased, rebase.to_new(null))
+
+
+def rough_dependence(index: Index, outcome: np.ndarray, penalty: np.ndarray | None) -> Dependence:
+    """Take every suspect as aliased, which is enough for a start."""
+    gram = contrast_gram(index, outcome, None)
+    if penalty is not None:
+        gram += penalty
+    return _with_aliased(index, weak_columns(gram, index.is_constant)[1], gram, None)
+
+
+def _vanish(index: Index, outcome: np.ndarray, directions: np.ndarray) -> bool:
+    """Whether these directions move no row's contrasts at all."""
+
+    def part(rows: slice) -> tuple:
+        data, n_moved = index.block(rows), 0
+        for direction in directions.T:
+            moves = margins(index, data, outcome[rows], direction)
+            n_moved += int(np.count_nonzero((moves != 0) & (moves != np.inf)))
+        return (n_moved,)
+
+    return not (directions.size and sum_blocks(part, index.n_rows, index.width)[0])
+
+
+def _find_null(index: Index, outcome: np.ndarray) -> np.ndarray:
+    """The directions, (P, n_aliased), that move the rows by no more than rounding."""
+    rounding = index.rounding()
+    factor = tempering(index, rounding.size)
+    rebase, free, null = Rebase.identity(index.n_params), np.ones(index.n_params, dtype=bool), []
+    for _ in range(_MOST_ROUNDS):
+        positions, directions = _residual_columns(index, rebase, outcome, factor**2, free, None)
+        if not len(positions):
+            break
+        is_null = np.zeros(len(positions), dtype=bool)
+        for column, direction in enumerate(rebase.to_old(directions).T):
+            if _is_rounding(index, outcome, direction, rounding, factor):
+                is_null[column] = True
+                null.append(direction)
+        free[positions[is_null]] = False
+        rebase = rebase.then(positions[~is_null], directions[:, ~is_null])
+    return np.reshape(null, (len(null), index.n_params)).T
+
+
+def _is_rounding(
+    index: Index, outcome: np.ndarray, direction: np.ndarray, rounding: Rounding, factor: np.ndarray
+) -> bool:
+    """Whether no tempered row moves by more than the rounding of the columns could move some row."""
+    moved, allowed = np.empty((2, index.n_rows))
+
+    def fill(rows: slice) -> tuple:
+        data = index.block(rows)
+        moves = np.abs(margins(index, data, outcome[rows], direction))
+        moved[rows] = moves.max(axis=0, where=np.isfinite(moves), initial=0.0)
+        allowed[rows] = available_values(index, abs(data), np.abs(direction) * rounding.relative).max(axis=0)
+        return ()
+
+    sum_blocks(fill, index.n_rows, index.width)
+    return bool(np.max(factor * moved) <= np.max(factor * allowed) + np.abs(direction) @ rounding.absolute)
+
+
+def _find_rebase(
+    index: Index, outcome: np.ndarray, weight: np.ndarray | None, free: np.ndarray, penalty: np.ndarray | None
+) -> Rebase:
+    """A basis in which no free term nearly repeats the others."""
+    rebase = Rebase.identity(index.n_params)
+    for _ in range(_MOST_ROUNDS):
+        positions, directions = _residual_columns(index, rebase, outcome, weight, free, penalty)
+        if not len(positions):
+            break
+        rebase = rebase.then(positions, directions)
+    return rebase
+
+
+def _residual_columns(
+    index: Index,
+    rebase: Rebase,
+    outcome: np.ndarray,
+    weight: np.ndarray | None,
+    free: np.ndarray,
+    penalty: np.ndarray | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The suspects among the free terms of `rebase`, and the directions that give their least-squares residuals.
+
+    This is iterative refinement: the residuals are computed from the rows, and regressed again.
+    """
+
+    def gram_in(basis: Rebase) -> np.ndarray:
+        gram = contrast_gram(RebasedIndex(index, Dependence.only(basis)), outcome, weight)
+        if penalty is not None:
+            change = basis.to_old(np.eye(index.n_params))
+            gram += change.T @ penalty @ change
+        return gram
+
+    gram = gram_in(rebase)
+    weak, within_free = weak_columns(gram[np.ix_(free, free)], index.is_constant[free])
+    positions, directions = np.flatnonzero(free)[weak], np.zeros((index.n_params, len(weak)))
+    directions[free] = within_free
+    if not len(positions):
+        return positions, directions
+    kept = free.copy()
+    kept[positions] = False
+    inverse = invert(gram, kept)
+    for _ in range(_REFINEMENTS):
+        products = gram_in(rebase.then(positions, directions))[:, positions]
+        directions -= inverse @ products
+    for column, position in enumerate(positions):
+        squares = products[position, column]
+        directions[:, column] = _pruned(directions[:, column], gram, inverse, squares, index.n_rows)
+    return positions, directions
+
+
+def _pruned(direction: np.ndarray, gram: np.ndarray, inverse: np.ndarray, squares: float, n_rows: int) -> np.ndarray:
+    """The direction without the terms that are in it by chance, unless that would double its residual.
+
+    `inverse` is that of `gram` over the terms regressed on, and `squares` is the residual sum of squares.
+    """
+    errors = np.sqrt(inverse.diagonal() * squares / n_rows)
+    by_chance = np.abs(direction) < _CHANCE * errors
+    change = -direction * by_chance
+    change -= invert(gram, (inverse.diagonal() > 0) & ~by_chance) @ (gram @ change)
+    if change @ gram @ change > 3 * squares:
+        return direction
+    return direction + change
+
+
+def _with_aliased(index: Index, null: np.ndarray, gram: np.ndarray, frequency: np.ndarray | None) -> Dependence:
+    """Choose a term to fix at zero for each null direction.
+
+    Of terms that depend on each other the last goes, as in R. Of a full set of one-hot columns the commonest goes,
+    which makes it the reference level: a rare reference would leave every other level's coefficient imprecise.
+    """
+    scale = diagonal_scale(gram)
+    vectors = null * scale[:, None]
+    dropped = _echelon(vectors)
+    for column, vector in enumerate(vectors.T):
+        members = np.flatnonzero((np.abs(vector) > SUPPORT * np.abs(vector).max()) & ~index.is_constant)
+        weights = vector[members] / scale[members]
+        constant = (vector / scale)[index.is_constant]
+        if len(members) > 1 and np.allclose(weights, weights[0]) and np.isclose(constant, -weights[0]).any():
+            dropped[column] = members[np.flatnonzero(scale[members] >= scale[members].max() * (1 - 1e-9))[-1]]
+            _pivot(vectors, dropped[column], column)
+    n_units = index.n_rows if frequency is None else frequency.sum()
+    return Dependence(Rebase.identity(index.n_params), dropped, vectors / scale[:, None] * np.sqrt(n_units))
+
+
+def _echelon(vectors: np.ndarray) -> np.ndarray:
+    """Reduce null vectors in place so that each ends in a term that the others lack, and return those terms."""
+    last = np.zeros(vectors.shape[1], dtype=int)
+    for column in range(vectors.shape[1]):
+        rest = np.abs(vectors[:, column:])
+        rest /= rest.max(axis=0)
+        last[column] = np.flatnonzero(rest.max(axis=1) > SUPPORT)[-1]
+        best = column + int(rest[last[column]].argmax())
+        vectors[:, [column, best]] = vectors[:, [best, column]]
+        _pivot(vectors, last[column], column)
+    return last
+
+
+def _pivot(vectors: np.ndarray, term: int, column: int) -> None:
+    pivot = vectors[:, column] / vectors[term, column]
+    vectors -= np.outer(pivot, vectors[term])
+    vectors[:, column] = pivot

@@ -1,0 +1,115 @@
+"""Small-sample corrections for the logit family: Firth (1993), and King and Zeng (2001)."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from skcbs._estimation.solution import Options, Solution
+from skcbs._likelihoods.problem import Problem
+from skcbs._likelihoods.rowwise import RowLikelihood
+from skcbs._likelihoods.weighted import unit_weights
+from skcbs._models.link import LogitFamily
+from skcbs._numerics.blocks import sum_blocks
+from skcbs._numerics.linalg import invert
+from skcbs._numerics.newton import Point, Stop, maximize, penalized
+
+_SAME_WEIGHT = 0.01  # a relative gap, as from rounded shares, that moves a log odds ratio by 0.02 at most
+
+RowAdjustment = Callable[[np.ndarray, np.ndarray, slice], np.ndarray]
+"""Takes a block's index, its variance and its rows, and gives the adjustment to the rows' scores."""
+
+
+def check_correctable(problem: Problem, options: Options) -> None:
+    if options.bias_correction and not isinstance(problem.link, LogitFamily):
+        raise ValueError(
+            f"bias_correction={options.bias_correction!r} is derived for logit models, and the model is "
+            f"{problem.link.name!r}. Use model='logit', or a small alpha to shrink the estimates."
+        )
+
+
+def check_equal_weights(problem: Problem) -> None:
+    """Refuse Firth's penalty under unequal weights. It adds half a unit of weight to a cell, not half a row."""
+    weights = unit_weights(problem.strata)
+    lightest, heaviest = weights.min(), weights.max()
+    if heaviest > lightest * (1 + _SAME_WEIGHT):
+        raise ValueError(
+            "bias_correction='firth' is derived for rows of equal weight, and this design's weights differ by a "
+            f"factor of {heaviest / lightest:.3g}. Use PriorCorrectedLogit with bias_correction='firth', which "
+            "corrects for the design without weights."
+        )
+
+
+def firth(likelihood: RowLikelihood, start: Solution, problem: Problem, options: Options) -> tuple[Solution, Point]:
+    """Maximise the likelihood plus half the log determinant of its information. That is finite under separation."""
+    plain, free = penalized(likelihood.evaluate, start.penalty), ~start.aliased
+
+    def objective(params: np.ndarray, with_hessian: bool) -> Point:
+        point = plain(params, True)
+        assert point.hessian is not None
+        inverse = invert(point.hessian, free)
+        sign, log_determinant = np.linalg.slogdet(point.hessian[np.ix_(free, free)])
+        if not (sign > 0 and np.isfinite(inverse).all()):
+            return Point(-np.inf, point.gradient)
+        gradient = point.gradient + _adjustment(likelihood, params, inverse, _jeffreys(likelihood))
+        # The log determinant's own Hessian has n x n terms, so BFGS learns it instead.
+        return Point(point.value + log_determinant / 2, gradient, None, (point, inverse))
+
+    stop = Stop(options.tol / 100, 5 * options.max_iter, problem.unit, need_hessian=False)
+    optimum = maximize(objective, start.params, stop, inverse=start.bread)
+    point, inverse = optimum.point.detail
+    unheld = replace(start, prior=None, separated=np.zeros_like(free), n_iter=start.n_iter + optimum.n_iter)
+    return replace(unheld, params=optimum.params, bread=inverse, converged=optimum.converged), point
+
+
+def king_zeng(likelihood: RowLikelihood, solution: Solution) -> Solution:
+    """Subtract the first-order bias of an unweighted fit, which is one Newton step of Firth's."""
+    step = solution.bread @ _adjustment(likelihood, solution.params, solution.bread, _jeffreys(likelihood))
+    return replace(solution, params=solution.params + step)
+
+
+def king_zeng_weighted(likelihood: RowLikelihood, solution: Solution, problem: Problem) -> Solution:
+    """Subtract King and Zeng's bias of a weighted binary fit, in which weights have mean 1.
+
+    A row of leverage h adds ``h / 2 * (w1 (1 - p) - w0 p)`` to the score, with w1 the weight that it would have as a
+    case. The published formula has w0 = 1, for a sample whose controls weigh at least that. Where they weigh less, as
+    in an oversampled cell, it would overcorrect by 1 / w0, so there w0 is their weight.
+    """
+    strata = problem.strata
+    if likelihood.index.height > 1:
+        raise ValueError(
+            "Under weighting, bias_correction='king-zeng' is derived for a binary logit only. Use "
+            "PriorCorrectedLogit, which takes it for any number of classes."
+        )
+    mean_weight = strata.class_totals.sum() / strata.class_counts.sum()
+    case = int(np.argmin(likelihood.shares[::-1]) == 0)
+    weights = 1 / (mean_weight * strata.class_rates().of())
+    weights = np.broadcast_to(weights, (2, len(strata.stratum)))
+    case_weight, control_weight = weights[case], np.minimum(weights[1 - case], 1.0)
+
+    def adjust(values: np.ndarray, variance: np.ndarray, rows: slice) -> np.ndarray:
+        proba = likelihood.link.proba(values)
+        lean = case_weight[rows] * proba[1 - case] - control_weight[rows] * proba[case]
+        return variance[0] * proba[0] * proba[1] * lean * (case - 0.5)
+
+    step = solution.bread @ _adjustment(likelihood, solution.params, solution.bread, adjust)
+    return replace(solution, params=solution.params + step * (mean_weight / strata.rarest_weight))
+
+
+def _jeffreys(likelihood: RowLikelihood) -> RowAdjustment:
+    link = likelihood.link
+    assert isinstance(link, LogitFamily)
+    return lambda values, variance, rows: link.skew(values, variance) / 2
+
+
+def _adjustment(
+    likelihood: RowLikelihood, params: np.ndarray, inverse: np.ndarray, adjust: RowAdjustment
+) -> np.ndarray:
+    index = likelihood.index
+
+    def part(rows: slice) -> tuple:
+        data = index.block(rows)
+        residual = adjust(likelihood.offset(index.matvec(data, params), rows), index.variance(data, inverse), rows)
+        return (index.rmatvec(data, residual if likelihood.weight is None else residual * likelihood.weight[rows]),)
+
+    return sum_blocks(part, index.n_rows, index.width + index.n_params * index.height)[0]

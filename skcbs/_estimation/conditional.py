@@ -1,0 +1,50 @@
+"""Prior correction: the maximum of the conditional likelihood at the design's rates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skcbs._designs.strata import Strata
+from skcbs._estimation.bias import check_correctable, firth
+from skcbs._estimation.estimate import Estimate, Method
+from skcbs._estimation.solution import Options
+from skcbs._estimation.solve import solve
+from skcbs._likelihoods.conditional import CellMoments, ConditionalLikelihood, conditional_likelihood
+from skcbs._likelihoods.leave_one_out import Moves, find_moves
+from skcbs._likelihoods.problem import Problem
+from skcbs._numerics.caching import cached_property
+
+
+@dataclass(frozen=True)
+class ConditionalEstimate(Estimate):
+    """An `Estimate` with the sums by cell that its covariance and its checks share."""
+
+    likelihood: ConditionalLikelihood
+
+    @cached_property
+    def cell_moments(self) -> CellMoments:
+        strata = self.problem.strata
+        return self.likelihood.cell_moments(self.solution.params, strata.rows.cell_numbers(), strata.n_cells)
+
+    @cached_property
+    def moves(self) -> Moves | None:
+        return find_moves(self.likelihood, self.solution.params, self.problem)
+
+
+def estimate_conditional(problem: Problem, options: Options) -> ConditionalEstimate:
+    """If the design gives no rates, the model's intercepts must absorb them."""
+    check_correctable(problem, options)
+    strata, likelihood = problem.strata, conditional_likelihood(problem)
+    will_be_checked = options.check_cells and not strata.varies_by_class_alone
+    need_hessian = bool(options.cov_type or options.bias_correction or will_be_checked)
+    solution, point = solve(likelihood, problem, options, need_hessian)
+    if options.bias_correction == "firth":
+        solution, point = firth(likelihood, solution, problem, options)
+    shares = likelihood.shares if strata.gives_shares else np.full(strata.n_classes, np.nan)
+    return ConditionalEstimate(_method(strata), problem, likelihood, solution, point, shares)
+
+
+def _method(strata: Strata) -> Method:
+    if not strata.gives_shares:
+        return Method.OFFSETS_SLOPES_ONLY
+    return Method.LEAVE_ONE_OUT_OFFSETS if strata.leaves_one_out else Method.OFFSETS

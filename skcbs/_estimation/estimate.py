@@ -1,0 +1,53 @@
+"""What the first stage of a fit hands to the later ones. It holds the rows, so it is never stored."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from skcbs._estimation.solution import Solution
+from skcbs._likelihoods.problem import Likelihood, Problem
+from skcbs._numerics.newton import Point
+
+
+class Method(Enum):
+    """The likelihood that was maximised."""
+
+    WEIGHTED = auto()
+    OFFSETS = auto()
+    LEAVE_ONE_OUT_OFFSETS = auto()
+    OFFSETS_SLOPES_ONLY = auto()
+    FREE_RATES = auto()
+    PROFILE = auto()
+    NORMAL = auto()
+    NORMAL_SLOPES_ONLY = auto()
+    NORMAL_FREE_SHARES = auto()
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A solution, with the likelihood that it maximises.
+
+    Attributes
+    ----------
+    method : Method
+    problem : Problem
+    likelihood : Likelihood
+    solution : Solution
+    point : Point
+        The penalised likelihood, within the solver's tolerance of the solution.
+    shares : ndarray of shape (n_classes,)
+        The population's share of each class; NaN if they are not identified, and then nor are the intercepts.
+    """
+
+    method: Method
+    problem: Problem
+    likelihood: Likelihood
+    solution: Solution
+    point: Point
+    shares: np.ndarray
+
+    @property
+    def information(self) -> np.ndarray:
+        """The observed information, without penalties."""
+        return self.solution.information(self.point.hessian)

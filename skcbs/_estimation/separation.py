@@ -1,0 +1,119 @@
+"""Terms that separate the classes, so that the likelihood has no maximum, and the prior that holds them."""
+
+import numpy as np
+
+from skcbs._estimation.contrasts import contrast_gram, margins, tempering
+from skcbs._estimation.settled import STILL
+from skcbs._likelihoods.rowwise import RowLikelihood
+from skcbs._numerics.blocks import sum_blocks
+from skcbs._numerics.linalg import SUPPORT, is_well_conditioned, null_space
+from skcbs._numerics.newton import Point
+
+_RECEDING = 0.02  # a step that widens a row's margin by this much, though the likelihood has all but stopped rising
+_SETTLED = -0.005  # the most that such a step may narrow any margin
+_PRIOR_VARIANCES = (1.0, 4.0)
+_SATURATED = 1e-10  # a weighted residual that no longer pulls
+
+
+def separate_alone(likelihood: RowLikelihood, residual: np.ndarray, aliased: np.ndarray) -> np.ndarray:
+    """The terms that every row pulls the same way, such as a level seen in one class.
+
+    This is the usual separation, and a pass finds it, where `SeparationWatch` needs most of a fit. The rows that such
+    terms fit perfectly say nothing of the others, so the search repeats without them.
+    """
+    index = likelihood.index
+    pulls = np.sign(residual, out=np.empty(residual.shape, dtype=np.int8), casting="unsafe")
+    found, direction = np.zeros_like(aliased), np.zeros(index.n_params)
+
+    def part(rows: slice) -> tuple:
+        data, own, n_narrowed = index.block(rows), pulls[:, rows], 0
+        if direction.any():
+            moves = margins(index, data, likelihood.outcome[rows], direction)
+            n_narrowed = int(np.count_nonzero((moves < 0) & (own != 0)))
+            own *= ~(moves > 0)
+            if index.height > 1:
+                own *= (own < 0).any(axis=0)
+        return index.rmatvec(data, own.astype(float)), index.rmatvec(abs(data), np.abs(own, dtype=float)), n_narrowed
+
+    while True:
+        net, gross, n_narrowed = sum_blocks(part, index.n_rows, index.width)
+        if n_narrowed:
+            # The last sums were equal only because an outlier rounded the other rows away.
+            return found & (direction == 0)
+        new = (np.abs(net) == gross) & ~aliased & ~found
+        if not new.any():
+            return found
+        found, direction = found | new, np.sign(net) * new
+
+
+class SeparationWatch:
+    """Looks at a Newton step for terms that are running off to infinity, and keeps them in `found`.
+
+    Under separation the step widens the margins of some rows and leaves the rest alone. The terms at fault are those
+    that the remaining rows cannot determine. An outlier also slows the solver, but the other rows determine its term.
+
+    `still` says that the last step that it saw hardly moved any row.
+    """
+
+    def __init__(
+        self, likelihood: RowLikelihood, aliased: np.ndarray, held: np.ndarray, unit: float, enabled: bool
+    ) -> None:
+        self.likelihood = likelihood
+        self.open = ~aliased & ~(held & ~likelihood.index.is_constant)
+        self.unit = unit
+        self.enabled = enabled
+        self.found = np.zeros_like(aliased)
+        self.still = False
+
+    def __call__(self, step: np.ndarray, point: Point, final: bool = False) -> bool:
+        """Before the `final` step, wait for the terms that have a maximum to settle, lest they be blamed too."""
+        index, outcome = self.likelihood.index, self.likelihood.outcome
+        if not (self.enabled and self.open.any()):
+            return False
+        pulling = np.empty((index.height, index.n_rows), dtype=bool)
+
+        def part(rows: slice) -> tuple:
+            moves = margins(index, index.block(rows), outcome[rows], step)
+            pulling[:, rows] = (moves < _RECEDING) & (np.abs(point.detail[:, rows]) > _SATURATED * self.unit)
+            n_moved = np.count_nonzero(np.abs(moves) > STILL) - np.count_nonzero(moves == np.inf)
+            return np.count_nonzero(moves < _SETTLED), n_moved
+
+        n_narrowed, n_moved = sum_blocks(part, index.n_rows, index.width)
+        self.still = not n_moved
+        if (n_narrowed and not final) or pulling.all():
+            return False
+        among_open = np.ix_(self.open, self.open)
+        gram = contrast_gram(index, outcome, None, pulling)[among_open]
+        if is_well_conditioned(gram):
+            return False
+        # An outlier among the remaining rows makes its columns look alike.
+        factor = tempering(index, index.rounding().size)
+        if factor.min() < 1:
+            gram = contrast_gram(index, outcome, factor**2, pulling)[among_open]
+        vectors, _ = null_space(gram)
+        found = np.zeros_like(self.open)
+        found[self.open] = np.linalg.norm(vectors, axis=1) > SUPPORT
+        # The prior goes on slopes, and intercepts alone cannot separate classes that all occur.
+        if (found & ~index.is_constant).any():
+            self.found = found
+        return bool(self.found.any())
+
+
+def weak_prior(likelihood: RowLikelihood, separated: np.ndarray, frequency: np.ndarray | None) -> np.ndarray:
+    """The precision of a normal prior for each separated slope.
+
+    A column's unit is twice its variance over its mean absolute deviation. That is 1 for every indicator, however
+    rare, where the standard deviation would let a rare level's coefficient run far. Per unit, the prior's variance
+    grows with the surplus or lack of cases, as under a heavy tail: one case is often chance, and a dozen are not.
+    """
+    index = likelihood.index
+    strength, slopes = np.zeros(index.n_params), np.flatnonzero(separated & ~index.is_constant).tolist()
+    surplus = np.abs(likelihood.evaluate(likelihood.start(), False).gradient) if slopes else strength
+    for position in slopes:
+        values = index.regressor(position)
+        centre = np.average(values.mean(axis=0), weights=frequency)
+        distance = np.abs(values - centre) if np.ptp(values) else np.abs(values)
+        square, absolute = (np.average(moment.mean(axis=0), weights=frequency) for moment in (distance**2, distance))
+        unit = 2 * square / absolute
+        strength[position] = unit**2 / np.clip(surplus[position] / unit / 2, *_PRIOR_VARIANCES)
+    return strength

@@ -1,0 +1,187 @@
+"""The maximum of a row likelihood: started from a subsample, and finite whatever the data."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from skcbs._estimation.aliasing import NearDependenceError, find_dependence, rough_dependence
+from skcbs._estimation.separation import SeparationWatch, separate_alone, weak_prior
+from skcbs._estimation.settled import is_settled
+from skcbs._estimation.solution import Options, Solution, add_optional, ridge
+from skcbs._inputs.labels import count_codes
+from skcbs._likelihoods.problem import Problem
+from skcbs._likelihoods.rowwise import RowLikelihood
+from skcbs._models.rebased import Dependence, RebasedIndex
+from skcbs._numerics.linalg import is_well_conditioned
+from skcbs._numerics.matrix import spread_positions
+from skcbs._numerics.newton import Optimum, Point, Stop, finite, maximize, penalize, penalized
+
+_THINNING = 8
+_LEAST_PILOT_ROWS = 600
+_PILOT_ROWS_A_PARAMETER = 15
+_PILOT_TOL = 0.3
+
+# A start from a subsample gains about a digit per step. One that needs far more steps than that, or a step cut to less
+# than an eighth, has put an outlier on the wrong side.
+_WARM_STEPS = 25
+_WARM_CUTS = 3
+_WARM_TOL = 1e-4  # the loosest at which steps that an outlier stalls still stand out from those that converge
+_COLLAPSE = 1e-3  # a fall of a term's curvature during a fit, which only rows far from the rest can cause
+
+# Variance inflation factors. The first is a tenth of that at which columns are rebased, so that estimators with
+# different weights rebase alike. At the second, a Newton step has two digits left.
+_SUSPECT = 1e8
+_SINGULAR = 1e14
+
+
+class _Task(NamedTuple):
+    """What to maximise. A `rough` task is a subsample's, and gives only a start."""
+
+    likelihood: RowLikelihood
+    penalty: np.ndarray | None
+    frequency: np.ndarray | None
+    rough: bool
+
+    def is_settled(self, params: np.ndarray, step: np.ndarray, point: Point) -> bool:
+        evaluate, index = self.likelihood.evaluate, self.likelihood.index
+        return self.rough or is_settled(index, step, point.detail, lambda: evaluate(params + step, True).detail)
+
+
+def solve(likelihood: RowLikelihood, problem: Problem, options: Options, need_hessian: bool) -> tuple[Solution, Point]:
+    """Maximise the penalised likelihood. The point has the exact Hessian and the residuals if `need_hessian`.
+
+    Raises `NearDependenceError` if that needs another basis.
+    """
+    penalty = ridge(problem.index, options.alpha * ~problem.index.is_constant) if options.alpha else None
+    stop = Stop(options.tol, options.max_iter, problem.unit, need_hessian=need_hessian)
+    return _solve(_Task(likelihood, penalty, problem.strata.rows.frequency, rough=False), stop)
+
+
+def _solve(task: _Task, stop: Stop) -> tuple[Solution, Point]:
+    """Try the start that a subsample gives. If that does not lead quickly to the maximum, start from a constant."""
+    subsample = _subsample(task.likelihood)
+    if subsample is not None:
+        rough_stop = Stop(_PILOT_TOL, 100, stop.unit, trust_last_step=True)
+        pilot, _ = _solve(_Task(subsample, task.penalty, None, rough=True), rough_stop)
+        found = _solve_from_pilot(task, pilot, stop)
+        if found is not None and found[0].converged:
+            return found
+    return _solve_with_care(task, task.likelihood.start(), stop)
+
+
+def _solve_from_pilot(task: _Task, pilot: Solution, stop: Stop) -> tuple[Solution, Point] | None:
+    """None if the pilot is of no use."""
+    if not pilot.converged or pilot.separated[task.likelihood.index.is_constant].any():
+        return None
+    stop = stop._replace(trust_last_step=True, max_iter=min(stop.max_iter, _WARM_STEPS), most_cuts=_WARM_CUTS)
+    if not task.rough:
+        stop = stop._replace(tol=min(stop.tol, _WARM_TOL))
+    try:
+        if pilot.aliased.any() or pilot.separated.any():
+            # A level that lacks a class in the subsample seldom lacks it in all the rows.
+            return _solve_with_care(task, pilot.params * ~pilot.separated, stop)
+        # If some of the rows determine every parameter, so do all: there is no aliasing or separation to look for.
+        optimum = maximize(penalized(task.likelihood.evaluate, task.penalty), pilot.params, stop, inverse=pilot.bread)
+    except FloatingPointError:
+        return None
+    if not optimum.converged or _inflation(optimum) > _SINGULAR:
+        return None
+    if not (optimum.smooth or task.is_settled(optimum.params - optimum.step, optimum.step, optimum.point)):
+        return None
+    return replace(pilot, params=optimum.params, bread=optimum.inverse, n_iter=optimum.n_iter), optimum.point
+
+
+def _solve_with_care(task: _Task, start: np.ndarray, stop: Stop) -> tuple[Solution, Point]:
+    """Fix aliased terms at zero; then, for as long as terms separate the classes, give them a prior and refit."""
+    likelihood, penalty, frequency, rough = task
+    first = finite(likelihood.evaluate(start, True))
+    aliased, separated, null = np.zeros(len(start), dtype=bool), np.zeros(len(start), dtype=bool), None
+    hessian = penalize(first, start, penalty).hessian
+    assert hessian is not None
+    if not is_well_conditioned(hessian, _SUSPECT):
+        _, dropped, null = _dependence(task)
+        start = start - null @ (start[dropped] / null[dropped].diagonal())
+        aliased[dropped], start[dropped] = True, 0.0
+    if penalty is None:
+        separated = separate_alone(likelihood, first.detail, aliased)
+    n_iter = 0
+    while True:
+        prior = np.diag(weak_prior(likelihood, separated, frequency)) if separated.any() else None
+        held = add_optional(penalty, prior)
+        watch = SeparationWatch(likelihood, aliased, separated, stop.unit, enabled=penalty is None)
+        optimum = _climb(task, start, penalize(first, start, held), held, ~aliased, watch, stop)
+        n_iter += optimum.n_iter
+        if not watch.found.any():
+            break
+        separated = separated | watch.found
+    converged = optimum.converged and _inflation(optimum) <= _SINGULAR
+    if rough:
+        # A rough fit may have stopped where an outlier still makes up the curvature, which would mislead BFGS.
+        assert optimum.point.hessian is not None
+        converged = converged and bool((optimum.point.hessian.diagonal() >= _COLLAPSE * hessian.diagonal()).all())
+    solution = Solution(optimum.params, optimum.inverse, penalty, prior, aliased, separated, n_iter, converged, null)
+    return solution, optimum.point
+
+
+def _climb(
+    task: _Task,
+    start: np.ndarray,
+    point: Point,
+    held: np.ndarray | None,
+    free: np.ndarray,
+    watch: SeparationWatch,
+    stop: Stop,
+) -> Optimum:
+    """Maximise under the penalty `held`, until the rows are settled or the watch finds separation."""
+
+    def may_end(params: np.ndarray, step: np.ndarray, point: Point) -> bool:
+        return watch(step, point, final=True) or watch.still or task.is_settled(params, step, point)
+
+    objective = penalized(task.likelihood.evaluate, held)
+    optimum = maximize(objective, start, stop, free=free, point=point, diverging=watch, settled=may_end)
+    # A start that is given up says nothing of separation.
+    if not (optimum.converged or watch.found.any() or stop.most_cuts == _WARM_CUTS):
+        watch(optimum.step, optimum.point, final=True)
+    return optimum
+
+
+def _dependence(task: _Task) -> Dependence:
+    index, outcome = task.likelihood.index, task.likelihood.outcome
+    if task.rough:
+        return rough_dependence(index, outcome, task.penalty)
+    if isinstance(index, RebasedIndex):
+        return index.dependence
+    dependence = find_dependence(index, outcome, task.frequency, task.penalty)
+    if len(dependence.rebase.positions):
+        raise NearDependenceError(dependence)
+    return dependence
+
+
+def _inflation(optimum: Optimum) -> float:
+    """The largest variance inflation factor at the last point; 1 if that has no Hessian."""
+    if optimum.point.hessian is None:
+        return 1.0
+    return float(np.max(optimum.point.hessian.diagonal() * optimum.inverse.diagonal()))
+
+
+def _subsample(likelihood: RowLikelihood) -> RowLikelihood | None:
+    """About an eighth of the rows, shared evenly among the classes; None if the problem is too small to gain."""
+    outcome, n_classes = likelihood.outcome, len(likelihood.shares)
+    if len(outcome) < _THINNING * max(_LEAST_PILOT_ROWS, _PILOT_ROWS_A_PARAMETER * likelihood.index.n_params):
+        return None
+    counts = count_codes(outcome, n_classes)
+    quota = len(outcome) // (_THINNING * n_classes)
+    picks = []
+    for label, count in enumerate(counts):
+        if count > len(outcome) / 2:
+            # Filtering a spread of all rows saves listing the rows of a large class.
+            rows = spread_positions(len(outcome), int(quota * len(outcome) / count))
+            rows = rows[outcome[rows] == label]
+            if len(rows) > quota / 2:
+                picks.append(rows)
+                continue
+        rows = np.flatnonzero(outcome == label)
+        picks.append(rows if count <= quota else rows[spread_positions(len(rows), quota)])
+    sizes = [len(rows) for rows in picks]
+    return likelihood.take(np.concatenate(picks), np.repeat(counts / sizes, sizes))

@@ -1,0 +1,81 @@
+"""The lines above a table, which say what was fitted and how. They are for people: no code reads them."""
+
+from skcbs._covariance.covariance import Covariance, Sandwich
+from skcbs._covariance.information import Information
+from skcbs._estimation.cosslett import Shortcut
+from skcbs._estimation.estimate import Method
+from skcbs._estimators.record import SampleRecord
+from skcbs._fitting.fit import Fit
+
+_METHODS = {
+    Method.WEIGHTED: "weighted (WESML)",
+    Method.OFFSETS: "conditional (offsets)",
+    Method.LEAVE_ONE_OUT_OFFSETS: "conditional (leave-one-out offsets)",
+    Method.OFFSETS_SLOPES_ONLY: "conditional (slopes only)",
+    Method.FREE_RATES: "conditional (shares estimated)",
+    Method.PROFILE: "Cosslett's profile",
+    Method.NORMAL: "concentrated, with normal features",
+    Method.NORMAL_SLOPES_ONLY: "concentrated, with normal features (slopes only)",
+    Method.NORMAL_FREE_SHARES: "concentrated, with normal features (shares estimated)",
+}
+_SHORTCUTS = {
+    None: "{method}",
+    Shortcut.NO_TOTALS_BY_CLASS: "{method}",
+    Shortcut.INTERCEPTS_ABSORB_RATES: (
+        "Cosslett's profile, which equals the {method} for a logit with intercepts and one cell"
+    ),
+    Shortcut.UNSAMPLED_CELLS: "{method} in place of Cosslett's profile, since cells without cases were not sampled",
+    Shortcut.THIN_CELLS: "{method} in place of Cosslett's profile, since the cells are thin",
+    Shortcut.OUTCOME_IGNORED: "ordinary, since sampling ignored the outcome",
+}
+_COVARIANCES = {
+    Information.PLAIN: "inverse information",
+    Information.GIVEN_SIZES: "inverse information, given the sample's sizes",
+    Information.OF_PROFILE: "inverse information of the profile",
+    Sandwich.PLAIN: "sandwich",
+    Sandwich.STRATIFIED: "stratified sandwich",
+    Sandwich.CLUSTERED: "clustered ({counts} clusters)",
+    Sandwich.DYADIC: "dyadic clusters ({counts} members)",
+}
+
+
+def header(record: SampleRecord, fit: Fit) -> dict[str, str]:
+    """The lines that every table of this fit has."""
+    counts = zip(record.labels, record.class_counts, strict=True)
+    lines = {
+        "Design": describe_design(record),
+        "Sample": ", ".join(f"{count:,.0f} of {label!r}" for label, count in counts),
+        "Likelihood": _describe_likelihood(fit),
+        "Standard errors": describe_covariance(fit.covariance),
+    }
+    if fit.share_errors is not None:
+        shares = zip(record.labels, fit.shares, fit.share_errors, strict=True)
+        lines["Estimated shares"] = ", ".join(
+            f"{label!r}: {share:.3g} (error {error:.2g})" for label, share, error in shares
+        )
+    if not fit.solution.converged:
+        lines["Warning"] = "the solver did not converge"
+    return lines
+
+
+def describe_design(record: SampleRecord) -> str:
+    cells = f"; {record.n_cells:,} cells" if record.n_cells > 1 else ""
+    return record.design._describe() + cells
+
+
+def describe_covariance(covariance: Covariance | None) -> str:
+    if covariance is None:
+        return "none (cov_type=None)"
+    # Both ways of a dyad have the same members.
+    counts = covariance.cluster_counts[:1] if covariance.kind is Sandwich.DYADIC else covariance.cluster_counts
+    text = _COVARIANCES[covariance.kind].format(counts=" by ".join(f"{count:,}" for count in counts))
+    return f"{text}, widened to the profile likelihood of the shares" if covariance.is_widened else text
+
+
+def _describe_likelihood(fit: Fit) -> str:
+    parts = [_SHORTCUTS[fit.shortcut].format(method=_METHODS[fit.method])]
+    if fit.options.bias_correction:
+        parts.append(f"{fit.options.bias_correction} correction")
+    if fit.options.alpha:
+        parts.append(f"alpha={fit.options.alpha:g} (intervals ignore its shrinkage)")
+    return "; ".join(parts)

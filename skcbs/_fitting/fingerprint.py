@@ -1,0 +1,46 @@
+"""A few numbers by which a fit knows its own rows again, in any order, without holding them or fitting again."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from skcbs._estimation.solution import Solution
+from skcbs._likelihoods.problem import Problem
+
+_SAME = 1e-3  # standard errors by which the same rows may seem to move a fit, beyond what its tolerance allows
+_ROUNDING = 1e-9
+
+
+class Fingerprint(NamedTuple):
+    """The counts tell rows that were repeated, and the gradient any change of features, labels, cells or weights.
+
+    Attributes
+    ----------
+    class_counts : ndarray of shape (n_classes,)
+    clusters : tuple of float
+        For each way, the sum over its clusters of the square of Σ (1 + y_i), with y a class's position.
+    gradient : ndarray of shape (P,)
+        Of the likelihood without penalties, at the fit's parameters.
+    """
+
+    class_counts: np.ndarray
+    clusters: tuple[float, ...]
+    gradient: np.ndarray
+
+    @classmethod
+    def of(cls, problem: Problem, gradient: np.ndarray) -> Self:
+        ways = problem.clusters.ways if problem.clusters else ()
+        sums = [np.bincount(way.codes, problem.strata.rows.outcome + 1.0) for way in ways]
+        return cls(problem.strata.class_counts, tuple(sorted(float(each @ each) for each in sums)), gradient)
+
+    def matches(self, other: Self, solution: Solution, tol: float, unit: float) -> bool:
+        """Whether the other rows have the same counts and clusters, and would leave the solution where it is."""
+        same_counts = self.class_counts.shape == other.class_counts.shape and np.allclose(
+            self.class_counts, other.class_counts, rtol=_ROUNDING, atol=0
+        )
+        if not (same_counts and self.clusters == other.clusters):
+            return False
+        newton_step = solution.bread @ (other.gradient - self.gradient)
+        errors = np.sqrt(solution.bread.diagonal() * unit)
+        allowed = (_SAME + 10 * tol) * errors + _ROUNDING * np.abs(solution.params)
+        return bool((np.abs(newton_step) <= allowed).all())

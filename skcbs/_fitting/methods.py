@@ -1,0 +1,139 @@
+"""Each estimator's fit, in three stages: the estimate, its covariance, and the checks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skcbs._checks.cell_effects import check_cell_effects, design_effect
+from skcbs._checks.thin_cells import check_thin_cells
+from skcbs._covariance.covariance import Covariance, covariance_of
+from skcbs._covariance.free_shares import free_rates_covariance
+from skcbs._designs.totals.strata import KnownTotals
+from skcbs._estimation.bias import king_zeng, king_zeng_weighted
+from skcbs._estimation.conditional import ConditionalEstimate, estimate_conditional
+from skcbs._estimation.cosslett import (
+    Shortcut,
+    check_profile_applies,
+    conditional_masses,
+    cosslett_shortcut,
+    estimate_profile,
+)
+from skcbs._estimation.estimate import Estimate, Method
+from skcbs._estimation.free_rates import estimate_free_rates
+from skcbs._estimation.solution import Options, Solution
+from skcbs._estimation.weighted import estimate_weighted
+from skcbs._fitting.fingerprint import Fingerprint
+from skcbs._fitting.fit import Fit
+from skcbs._likelihoods.conditional import absorbs_rates, conditional_likelihood
+from skcbs._likelihoods.free_rates import FreeRatesLikelihood
+from skcbs._likelihoods.problem import Problem
+from skcbs._likelihoods.rowwise import RowLikelihood
+from skcbs._parametric.estimate import estimate_normal
+from skcbs._parametric.free_shares import estimate_free_shares, free_shares_covariance
+from skcbs.exceptions import DesignError
+
+
+def fit_weighted(problem: Problem, options: Options) -> Fit:
+    """`WESMLClassifier`. It assumes nothing that a check could refute."""
+    estimate = estimate_weighted(problem, options)
+    covariance = covariance_of(estimate, options)
+    if options.bias_correction == "king-zeng":
+        assert isinstance(estimate.likelihood, RowLikelihood)
+        estimate = replace(estimate, solution=king_zeng_weighted(estimate.likelihood, estimate.solution, problem))
+    return _finish(estimate, covariance, options)
+
+
+def fit_conditional(problem: Problem, options: Options) -> Fit:
+    """`PriorCorrectedLogit`."""
+    if not (problem.strata.gives_shares or absorbs_rates(problem)):
+        return _fit_free_rates(problem, options)
+    estimate = _estimate_with_offsets(problem, options)
+    covariance = covariance_of(estimate, options)
+    if options.check_cells:
+        check_cell_effects(estimate, design_effect(estimate.solution, covariance))
+    if options.bias_correction == "king-zeng":
+        estimate = replace(estimate, solution=king_zeng(estimate.likelihood, estimate.solution))
+    return _finish(estimate, covariance, options)
+
+
+def fit_cosslett(problem: Problem, options: Options) -> Fit:
+    """`CosslettLogit`."""
+    shortcut = cosslett_shortcut(problem, options)
+    if shortcut is not None:
+        fit = fit_conditional(problem, options)
+        return replace(fit, shortcut=shortcut, masses=_conditional_masses(fit, problem))
+    assert isinstance(problem.strata, KnownTotals)
+    check_profile_applies(problem.strata, options)
+    # Only the errors under a ridge need the start's Hessian.
+    start = _estimate_with_offsets(problem, options._replace(cov_type=options.cov_type if options.alpha else None))
+    estimate = estimate_profile(start, options)
+    covariance = covariance_of(estimate, options)
+    if options.check_cells:
+        check_cell_effects(start, design_effect(estimate.solution, covariance))
+    return replace(_finish(estimate, covariance, options), masses=estimate.likelihood.masses(estimate.point))
+
+
+def fit_parametric(problem: Problem, options: Options) -> Fit:
+    """`ParametricLogit`. Its checks of normality only refuse, and run as soon as there is an estimate to check."""
+    strata = problem.strata
+    if not strata.varies_by_class_alone:
+        raise DesignError(
+            "ParametricLogit needs rates that depend on the outcome alone, and this design has cells, or a rate for "
+            "each row. Use CosslettLogit."
+        )
+    if strata.is_uniform or strata.ignores_outcome:
+        return replace(fit_conditional(problem, options), shortcut=Shortcut.OUTCOME_IGNORED)
+    if strata.gives_shares:
+        estimate = estimate_normal(problem, options)
+        return _finish(estimate, covariance_of(estimate, options), options)
+    free = estimate_free_shares(problem, options)
+    covariance, share_errors = free_shares_covariance(free, options)
+    return replace(_finish(free, covariance, options), share_errors=share_errors)
+
+
+def _estimate_with_offsets(problem: Problem, options: Options) -> ConditionalEstimate:
+    if options.check_cells:
+        check_thin_cells(problem.strata)  # it needs no estimate, and a refusal should not wait for one
+    return estimate_conditional(problem, options)
+
+
+def _fit_free_rates(problem: Problem, options: Options) -> Fit:
+    estimate = estimate_free_rates(problem, options)
+    covariance, share_errors = free_rates_covariance(estimate, options)
+    at_rates = estimate.likelihood.at(estimate.log_rates)
+    of_model = Estimate(estimate.method, problem, at_rates, estimate.coefficients, estimate.point, estimate.shares)
+    return replace(_finish(of_model, covariance, options), share_errors=share_errors)
+
+
+def _conditional_masses(fit: Fit, problem: Problem) -> np.ndarray | None:
+    if not fit.identifies_level:
+        return None
+    likelihood = conditional_likelihood(problem)
+    if fit.method is Method.FREE_RATES:
+        counts = problem.strata.class_counts
+        log_rates = np.log(counts / fit.shares)
+        likelihood = FreeRatesLikelihood(likelihood, counts).at(log_rates[1:] - log_rates[0])
+    return conditional_masses(likelihood, fit.solution.params)
+
+
+def _finish(estimate: Estimate, covariance: Covariance | None, options: Options) -> Fit:
+    """Let go of the rows."""
+    solution = estimate.solution
+    if solution.converged and not options.bias_correction:
+        gradient = _gradient_at_maximum(solution)
+    else:
+        gradient = estimate.likelihood.evaluate(solution.params, False).gradient
+    return Fit(
+        method=estimate.method,
+        options=options,
+        solution=solution,
+        covariance=covariance if options.cov_type else None,
+        fingerprint=Fingerprint.of(estimate.problem, gradient),
+        shares=estimate.shares,
+    )
+
+
+def _gradient_at_maximum(solution: Solution) -> np.ndarray:
+    """There the likelihood's gradient balances the penalty's, so it is known without a pass over the rows."""
+    penalty = solution.whole_penalty
+    return np.zeros(len(solution.params)) if penalty is None else penalty @ solution.params
