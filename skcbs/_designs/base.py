@@ -75,6 +75,10 @@ class Design(VersionedPickle, BaseEstimator):
         """`_resolve` for rows that are only scored, which a design may hold to less."""
         return self._resolve(rows)
 
+    def _declared_event(self) -> Any:
+        """The event's label, if the design tells it without any rows; else None."""
+        return self.pos_label
+
     def _describe(self) -> str:
         """A few words for the header of a summary."""
         raise NotImplementedError

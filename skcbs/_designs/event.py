@@ -1,9 +1,12 @@
 """Which class is the event. Samplers, tables, effects, scorers and plots all ask here."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_series
 
+from skcbs._designs.entries import read_table
 from skcbs._inputs.labels import label_position, plain_list
 from skcbs.exceptions import DesignError
 
@@ -29,6 +32,18 @@ def case_position(classes: np.ndarray, totals: np.ndarray, pos_label: Any) -> in
     if pos_label is None:
         return len(totals) - 1 - int(np.argmin(totals[::-1]))
     return label_position(plain_list(classes), pos_label, "pos_label", DesignError)
+
+
+def rarer_text_label(totals: Any) -> str | None:
+    """The event, before any rows are seen, where a table of totals has just two labels of text; else None."""
+    if not (isinstance(totals, Mapping) or is_pandas_series(totals)):
+        return None
+    keys, values, _ = read_table(totals, "The table of totals")
+    if len(keys) != 2 or not all(len(key) == 1 and isinstance(key[0], str) for key in keys):
+        return None
+    labels = np.array([key[0] for key in keys], dtype=object)
+    position = find_event(labels, np.array(values, dtype=float))
+    return None if position is None else labels[position]
 
 
 def no_event_error(classes: np.ndarray) -> DesignError:

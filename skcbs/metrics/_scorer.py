@@ -84,6 +84,7 @@ class PopulationScorer:
 
     def __init__(self, metric: Any, design: Design, max_ratio: float | None, arguments: dict[str, Any]) -> None:
         self.metric, self.design, self.max_ratio = metric, design, max_ratio
+        self._metric: Any = None
         if metric not in _CONDITIONAL:
             self._metric = read_metric(metric, arguments)
         elif not isinstance(design, MatchedSample):
@@ -92,6 +93,8 @@ class PopulationScorer:
             raise DesignError(f"{metric!r} takes a MatchedSample and no more. Leave out max_ratio and other arguments.")
         # Threshold tuning asks the stand-in which class the thresholds are for.
         event = None if metric in _CONDITIONAL else named_event(self._metric)
+        if event is None and isinstance(self._metric, Metric):
+            event = design._declared_event()
         self._stand_in = make_scorer(self._score_labels, **({} if event is None else {"pos_label": event}))
 
     @stopping_searches()

@@ -17,16 +17,6 @@ from skcbs.exceptions import DesignError
 from skcbs.metrics import population_scorer
 
 
-def test_the_other_label_is_refitted_with_the_design_recoded(population, sample):
-    X, share = sample.X[["smoker"]], population.y.mean()
-    model = WESMLClassifier(PopulationShares(share), model="cloglog").fit(X, sample.y)
-    with pytest.raises(ValueError, match="recode the design"):
-        model.summary(pos_label=0)
-    model.set_params(design=PopulationShares({True: 1 - share, False: share})).fit(X, sample.y == 0)
-    totals = pd.Series(sample.weights, X.index).groupby([X.smoker, sample.y]).sum().unstack()
-    assert_allclose(model.params_.cumsum(), np.log(-np.log(totals[1] / totals.sum(axis=1))), atol=1e-6)
-
-
 def test_a_pilot_drawn_at_rates_by_row_is_drawn_again(population):
     X, y = population.features, population.y
     with pytest.raises(ValueError, match="only if every row of a stratum had the same chance"):

@@ -171,7 +171,7 @@ def wards(population):
 @pytest.mark.parametrize("estimator", [PriorCorrectedLogit, CosslettLogit])
 def test_cells_that_gave_no_controls_are_corrected_by_a_likelihood(population, wards, estimator):
     _, X, y, design = wards
-    with pytest.raises(DesignError, match="describe it with MatchedSample"):
+    with pytest.raises(DesignError, match="describe the sample with MatchedSample"):
         estimator(PopulationCounts(design.counts, cells="ward")).fit(X, y)
     with pytest.raises(DesignError, match="Use PriorCorrectedLogit or CosslettLogit"):
         WESMLClassifier(design).fit(X, y)

@@ -207,10 +207,10 @@ def test_three_classes_are_fitted_by_a_multinomial_logit(case_control):
 def test_the_other_label_of_an_asymmetric_link_is_refitted(sample):
     X, y = sample.X[["smoker"]], sample.y
     model = WESMLClassifier(RandomSample(), model="cloglog").fit(X, y)
-    with pytest.raises(ValueError, match="refit with the outcome y == 0"):
+    with pytest.raises(ValueError, match="refit with pos_label=0"):
         model.summary(pos_label=0)
     expected = np.log(-np.log(y.groupby(X.smoker).mean()))
-    assert_allclose(model.fit(X, y == 0).params_.cumsum(), expected, atol=1e-6)
+    assert_allclose(model.set_params(pos_label=0).fit(X, y).params_.cumsum(), expected, atol=1e-6)
 
 
 @pytest.fixture(scope="module")

@@ -132,14 +132,12 @@ def test_two_samplers_with_one_seed_give_the_test_of_their_sample(population):
     assert found == pytest.approx(compare(sampler.design_, sampler.design_, *drawn))
 
 
-def test_bounds_are_told_whose_prevalence_is_given(sample, logit):
+def test_bounds_are_for_the_prevalence_of_the_event(sample, logit):
     X, y = sample.features, sample.y.map({0: "well", 1: "ill"})
     model = PriorCorrectedLogit(skcbs.UnknownShares()).fit(X, y)
-    with pytest.raises(ValueError, match="pass pos_label="):
-        inspection.risk_bounds(model, X[:3], (0.02, 0.06))
     intercept, *slopes = logit(X, sample.y)
     expected = special.expit(intercept + X[:3] @ slopes + special.logit(0.02) - special.logit(sample.y.mean()))
-    assert_allclose(inspection.risk_bounds(model, X[:3], (0.02, 0.06), pos_label="ill").low, expected, rtol=1e-5)
+    assert_allclose(inspection.risk_bounds(model, X[:3], (0.02, 0.06)).low, expected, rtol=1e-5)
 
 
 def test_a_pilot_that_cannot_plan_is_refitted_as_one_that_can(population, sample, by_site):

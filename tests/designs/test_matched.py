@@ -25,10 +25,12 @@ def test_risks_and_shares_are_those_of_the_cells_covered(matched, oldest, fracti
     X, y, Xs, ys, design = matched
     part = (Xs.age < oldest) & (np.random.default_rng(0).random(len(Xs)) < fraction)
     prevalence = y[X.age < oldest].mean()
+    # The draw's rates hold for any part of it, so a fold's prevalence has the noise of its count of cases.
+    noise = np.sqrt((1 - fraction) / ys[part].sum())
     models = [skcbs.WESMLClassifier(design), skcbs.PriorCorrectedLogit(design), skcbs.CosslettLogit(design)]
     for model in [*models, skcbs.CorrectedClassifier(LogisticRegression(), design)]:
         model.fit(Xs[part], ys[part])
         assert model.predict_proba(X[X.age < oldest])[:, 1].mean() == pytest.approx(prevalence, rel=0.05)
-        assert model.population_shares_[1] == pytest.approx(prevalence, rel=0.03)
+        assert model.population_shares_[1] == pytest.approx(prevalence, rel=max(0.03, 2 * noise))
     weights = population_weights(design, Xs[part], ys[part])
-    assert np.average(ys[part], weights=weights) == pytest.approx(prevalence, rel=0.03)
+    assert np.average(ys[part], weights=weights) == pytest.approx(prevalence, rel=max(0.03, 2 * noise))

@@ -126,7 +126,7 @@ def test_strata_on_cells_alone_need_no_offset_and_weight_by_cell(study):
         (SamplingRates({0: 50, 1: 1}), r"in \(0, 1\]"),
         (SamplingRates(0.1), "whose rate"),
         (SamplingRates("age"), "rate column 'age'"),
-        (MatchedSample({0: 10**6, 1: 10**4}, ratio=0.01), "outnumber"),
+        (MatchedSample({0: 10**6, 1: 10**4}, ratio=0.01), "not a random part"),
     ],
 )
 def test_a_design_that_contradicts_the_data_is_refused(estimator, study, design, message):

@@ -213,7 +213,7 @@ def test_a_frozen_model_is_refused_where_its_rates_are_unknown(world):
     right = CorrectedClassifier(frozen, sampler.design_).fit(*sample)
     assert right.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.1)
     with pytest.raises(DesignError, match="Pass the sample that it was fitted to"):
-        CorrectedClassifier(frozen, sampler.design_).fit(X[:50_000], y[:50_000])
+        CorrectedClassifier(frozen, sampler.rates_).fit(X[:50_000], y[:50_000])
     with pytest.raises(DesignError, match="this sampler draws"):
         CorrectedClassifier(frozen, sampler).fit(X, y)
     with pytest.raises(DesignError, match="cannot be refitted"):

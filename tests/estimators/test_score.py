@@ -17,7 +17,7 @@ def plain_sample(study):
 
 
 @pytest.mark.parametrize("spelling", ["shares", "counts", "rates"])
-def test_a_sample_and_a_population_hold_out_are_both_scored_rightly(estimator, study, plain_sample, spelling):
+def test_a_sample_and_a_population_hold_out_are_scored_rightly_or_refused(estimator, study, plain_sample, spelling):
     X, y = plain_sample
     counts = study.outcome.value_counts()
     design = {
@@ -26,9 +26,13 @@ def test_a_sample_and_a_population_hold_out_are_both_scored_rightly(estimator, s
         "rates": skcbs.SamplingRates(y.value_counts() / counts),
     }[spelling]
     model, population = estimator(design).fit(X, y), study.population.drop(columns="site")
-    assert model.score(population, study.outcome) == pytest.approx(
-        d2_log_loss_score(study.outcome, model.predict_proba(population))
-    )
+    if spelling == "rates":
+        with pytest.raises(DesignError, match="look like population data"):
+            model.score(population, study.outcome)
+    else:
+        assert model.score(population, study.outcome) == pytest.approx(
+            d2_log_loss_score(study.outcome, model.predict_proba(population))
+        )
     weights = y.map(counts / y.value_counts())
     assert model.score(X, y) == pytest.approx(d2_log_loss_score(y, model.predict_proba(X), sample_weight=weights))
 

@@ -81,7 +81,7 @@ def test_class_weights_with_too_few_rows_to_recalibrate_are_refused(drawn):
     X, y, design = drawn
     few = (y == 0) | (np.cumsum(y) <= 8)
     with pytest.raises(DesignError, match="under 10 rows"):
-        CorrectedClassifier(REBALANCERS["class_weight"], design).fit(X[few], y[few])
+        CorrectedClassifier(REBALANCERS["class_weight"], skcbs.PopulationCounts(design.counts)).fit(X[few], y[few])
 
 
 def test_a_heavily_shrunk_logit_keeps_its_slopes_and_gets_the_prevalence(drawn, newcomers):
@@ -107,7 +107,8 @@ def test_one_of_our_estimators_is_not_corrected_twice(drawn):
 def test_only_a_frozen_model_that_knows_its_cases_is_taken_to_have_memorised_them(drawn, newcomers):
     X, y, design = drawn
     few = (y == 0) | (np.cumsum(y) <= 12)
-    CorrectedClassifier(FrozenEstimator(LogisticRegression().fit(X[few], y[few])), design).fit(X[few], y[few])
+    counts = skcbs.PopulationCounts(design.counts)
+    CorrectedClassifier(FrozenEstimator(LogisticRegression().fit(X[few], y[few])), counts).fit(X[few], y[few])
     forest = RandomForestClassifier(15, random_state=0)
     with pytest.warns(DesignWarning, match=r"freeze CalibratedClassifierCV"):
         CorrectedClassifier(FrozenEstimator(DecisionTreeClassifier().fit(X, y)), design).fit(X, y)

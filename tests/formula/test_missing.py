@@ -88,7 +88,9 @@ def test_attributes_of_an_unavailable_alternative_may_be_missing(make, convert):
 
     car = expected.predict_proba(by_hand)[:, 1]
     slope = np.nansum(-expected.params_[0] * car * (1 - car) / X.cost_air) / 600
-    assert_allclose(inspection.marginal_effects(model, convert(X), y, "cost_air").estimate, slope, rtol=1e-5)
+    assert_allclose(
+        inspection.marginal_effects(model, convert(X), y, "cost_air", pos_label="car").estimate, slope, rtol=1e-5
+    )
     with pytest.raises(ValueError, match=r"NaN or infinity in .*cost_air"):
         model.predict_proba(convert(X.assign(has_air=True)))
 

@@ -79,8 +79,6 @@ def test_bounds_are_refused_where_they_might_not_hold(case_control):
     for prevalence in (0.01, (0.05, 0.01), (0, 0.1), (1, 5)):
         with pytest.raises(ValueError, match="prevalence must be"):
             inspection.risk_bounds(unknown, X, prevalence)
-    with pytest.raises(ValueError, match="pos_label"):
-        inspection.risk_bounds(unknown.fit(X, y + 1), X, (0.01, 0.02))
     with pytest.raises(IdentificationError, match="UnknownShares"):
         inspection.risk_bounds(skcbs.WESMLClassifier(skcbs.PopulationShares(0.01)).fit(X, y), X, (0.01, 0.02))
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special
 
 import skcbs
-from skcbs._likelihoods import profile
+from skcbs._fitting import methods
 
 CLASSES = {"binary": [[0], [1]], "three": [[0], [1], [2]], "grouped": [[0], [1, 2]]}
 
@@ -93,7 +93,7 @@ def test_coefficients_and_masses_agree_with_brute_force(classes, model, n_cells,
     data = tiny(classes, model, n_cells)
     params, masses = brute_force(data, known)
     fitted = data.fit(known)
-    assert fitted._state.fit.method == "Cosslett's profile"
+    assert fitted.summary().facts["Likelihood"] == "Cosslett's profile"
     assert_allclose(fitted.params_, params, atol=1e-5)
     assert_allclose(fitted.masses_, masses * (data.counts.sum(axis=1) / data.counts.sum())[data.cell], rtol=1e-4)
 
@@ -103,9 +103,9 @@ def test_coefficients_and_masses_agree_with_brute_force(classes, model, n_cells,
 def test_the_shortcut_for_a_logit_with_one_cell_equals_the_general_profile(classes, known, monkeypatch):
     data = tiny(classes, n_cells=1, size=30)
     short = data.fit(known)
-    monkeypatch.setattr(profile, "_why_conditional", lambda problem: None)
+    monkeypatch.setattr(methods, "cosslett_shortcut", lambda problem, options: None)
     general = data.fit(known)
-    assert short._state.fit.method != general._state.fit.method
+    assert short._fit_.method != general._fit_.method
     assert_allclose(short.params_, general.params_, atol=1e-7)
     assert_allclose(short.covariance_, general.covariance_, atol=1e-7)
     assert_allclose(short.masses_, general.masses_, rtol=1e-6)

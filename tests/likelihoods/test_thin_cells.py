@@ -17,7 +17,7 @@ from skcbs._likelihoods.problem import Problem
 from skcbs._models.index import LinearIndex
 from skcbs._models.model import BINARY_LINKS
 from skcbs._numerics.matrix import Matrix
-from skcbs.exceptions import DesignWarning
+from skcbs.exceptions import DesignError, DesignWarning
 
 
 @pytest.mark.parametrize("link", BINARY_LINKS.values(), ids=list(BINARY_LINKS))
@@ -62,9 +62,13 @@ def thin_sample(sizes, seed=0):
 
 
 @pytest.mark.parametrize("estimator", [skcbs.PriorCorrectedLogit, skcbs.CosslettLogit])
-def test_one_size_for_all_small_cells_gets_leave_one_out_offsets(estimator):
+def test_one_size_for_all_small_cells_gets_leave_one_out_offsets_once_it_is_declared(estimator):
     design, X, y = thin_sample(lambda count, data: 3)
-    assert "leave-one-out" in str(estimator(design).fit(X, y).summary())
+    with pytest.raises(DesignError, match="Give PopulationCounts the sizes="):
+        estimator(design).fit(X, y)
+    table = estimator(design.set_params(sizes=3)).fit(X, y).summary()
+    assert "leave-one-out" in table.facts["Likelihood"]
+    assert (np.abs(table.estimate - [-1.5, 1]) < 2 * table.std_error).all()
 
 
 def test_proportional_sizes_keep_plain_offsets():
@@ -72,17 +76,21 @@ def test_proportional_sizes_keep_plain_offsets():
     assert "conditional (offsets) in place of" in str(skcbs.CosslettLogit(design).fit(X, y).summary())
 
 
-def test_sizes_that_follow_no_rule_warn_and_keep_the_profile():
+def test_sizes_that_follow_no_rule_are_refused_unless_the_check_is_off():
     design, X, y = thin_sample(lambda count, data: 1 + data["cell"] % 7)
-    with pytest.warns(DesignWarning, match="follow no rule"):
-        model = skcbs.CosslettLogit(design).fit(X, y)
-    assert model._state.fit.method == "Cosslett's profile"
+    with pytest.raises(DesignError, match="check_cells=False"):
+        skcbs.CosslettLogit(design).fit(X, y)
+    model = skcbs.CosslettLogit(design, check_cells=False).fit(X, y)
+    assert model.summary().facts["Likelihood"] == "Cosslett's profile"
 
 
-def test_matched_sizes_given_as_counts_warn():
+def test_matched_sizes_given_as_counts_are_refused_until_the_rule_is_declared():
     design, X, y = thin_sample(lambda count, data: np.maximum(data.groupby("cell")["y"].transform("sum"), 1))
-    with pytest.warns(DesignWarning, match="MatchedSample"):
+    with pytest.raises(DesignError, match="MatchedSample"):
         skcbs.PriorCorrectedLogit(design).fit(X, y)
+    rule = skcbs.MatchedSample(design.counts, ratio=1, cells="cell", min_controls=1)
+    table = skcbs.PriorCorrectedLogit(rule).fit(X, y).summary()
+    assert (np.abs(table.estimate - [-1.5, 1]) < 2 * table.std_error).all()
 
 
 def test_rates_made_from_a_predictor_warn_unless_it_is_a_feature():

@@ -25,7 +25,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import skcbs
 from skcbs import ChoiceBasedSampler, PopulationCounts, PopulationShares, PriorCorrectedLogit, RandomSample
-from skcbs.exceptions import DesignError, DesignWarning
+from skcbs.exceptions import DesignError
 from skcbs.metrics import calibration_curve, population_scorer, population_weights
 
 FOLDS = StratifiedKFold(4, shuffle=True, random_state=0)
@@ -177,7 +177,7 @@ def test_a_matched_sample_with_no_floor_is_scored_within_the_sample(population):
 def test_a_population_hold_out_is_right_or_refused(population, held, matched):
     X, y = population[0][["x", "z"]], population[1]
     rates = skcbs.SamplingRates({0: (held[1] == 0).sum() / (y == 0).sum(), 1: 1})
-    for design in (held[2], PopulationShares(y.mean()), rates, ChoiceBasedSampler(random_state=0)):
+    for design in (held[2], PopulationShares(y.mean()), ChoiceBasedSampler(random_state=0)):
         fit_to = (X, y) if isinstance(design, ChoiceBasedSampler) else held[:2]
         search = GridSearchCV(skcbs.make_pipeline(PriorCorrectedLogit(design)), {}, cv=2).fit(*fit_to)
         truth = -metrics.log_loss(y, search.predict_proba(X))
@@ -186,8 +186,8 @@ def test_a_population_hold_out_is_right_or_refused(population, held, matched):
     model = PriorCorrectedLogit(by_row).fit(held[0].assign(rate=0.05 + 0.01 * (held[0].x > 0)), held[1])
     with pytest.raises(DesignError, match="population data"):
         population_scorer("log_loss", by_row)(model, X.assign(rate=0.05 + 0.01 * (X.x > 0)), y)
-    with pytest.warns(DesignWarning, match="If they are population data"):
-        population_scorer("roc_auc", rates)(LogisticRegression().fit(*held[:2]), X, y)
+    with pytest.raises(DesignError, match="population data"):
+        population_scorer("log_loss", rates)(PriorCorrectedLogit(rates).fit(*held[:2]), X, y)
     model = PriorCorrectedLogit(matched[2]).fit(*matched[:2])
     for size in (400, 30_000):
         with pytest.raises(DesignError, match="population data"):
@@ -196,7 +196,7 @@ def test_a_population_hold_out_is_right_or_refused(population, held, matched):
 
 @pytest.mark.parametrize("several", [False, True])
 def test_a_fold_with_no_cases_stops_a_default_search(held, several):
-    X, y, design = held
+    X, y, design = *held[:2], PopulationCounts(held[2].counts)
     order = np.argsort(np.arange(len(y)) % 5 * (y == 0) + np.arange(len(y)) % 2 * (y == 1), kind="stable")
     scorer = population_scorer("log_loss", design)
     scoring = {"loss": scorer} if several else scorer
@@ -219,13 +219,14 @@ def test_a_threshold_tuned_on_a_sample_earns_what_the_best_does(population, held
 def test_a_tuned_threshold_is_on_the_risk_of_pos_label(held):
     X, y, design = held
     named = PopulationCounts({"case": design.counts[1], "control": design.counts[0]})
+    design, text = PopulationCounts(design.counts), np.where(y, "case", "control")
     found = [
         TunedThresholdClassifierCV(
             PriorCorrectedLogit(each), scoring=population_scorer("f1", each, **event), thresholds=THRESHOLDS[::3], cv=2
         ).fit(X, labels)
-        for each, labels, event in [(design, y, {}), (named, np.where(y, "case", "control"), {"pos_label": "case"})]
+        for each, labels, event in [(design, y, {}), (named, text, {"pos_label": "case"}), (named, text, {})]
     ]
-    assert found[0].best_threshold_ == found[1].best_threshold_
+    assert found[0].best_threshold_ == found[1].best_threshold_ == found[2].best_threshold_
     assert found[0].best_score_ == pytest.approx(found[1].best_score_)
 
 
@@ -242,7 +243,7 @@ def test_threshold_tuning_with_cells_is_refused_unless_they_are_routed(matched):
 
 
 def test_frequencies_reach_several_scorers(held):
-    X, y, design = held
+    X, y, design = *held[:2], PopulationCounts(held[2].counts)
     frequency = 1 + np.arange(len(y)) % 2 * (y == 0)
     scoring = {name: population_scorer(name, design) for name in ("log_loss", "brier")}
     search = GridSearchCV(PriorCorrectedLogit(design), {}, scoring=scoring, refit=False, cv=2)

@@ -94,7 +94,8 @@ d <- read_sample("clustered")
 formula <- reformulate(features(d), "y")
 d$odds <- max(d$w[d$y == 0]) / max(d$w[d$y == 1])
 fit <- svyglm(formula, svydesign(~district, weights = ~w, data = d), family = quasibinomial, control = tight)
-record("clustered", "wesml", "counts", "svyglm", coef(fit), vcov(fit), cluster = list("district"))
+# svyglm takes the rows to be drawn independently, so its errors are not those of fixed sizes.
+record("clustered", "wesml", "counts", "svyglm", coef(fit), cluster = list("district"))
 fits <- list(wesml = glm(formula, quasibinomial, d, weights = w, control = tight),
              prior = glm(formula, binomial, d, offset = log(odds), control = tight))
 for (estimator in names(fits)) for (ways in list("district", c("district", "cohort"))) {

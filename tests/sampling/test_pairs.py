@@ -48,7 +48,7 @@ def test_it_gives_the_counts_and_sizes_of_sampling_every_pair(two_tables, monkey
     pairs, y, design = draw(*tables, ratio=3)
     built = ChoiceBasedSampler(3, cells=CELLS)
     Xs, ys = built.fit_resample(every, "y")
-    assert design.get_params() == built.design_.get_params()
+    assert design == built.design_.set_params(pos_label=1, ignore_columns=IDS)
     assert (
         pairs.assign(y=y).value_counts([*CELLS, "y"]).to_dict() == Xs.assign(y=ys).value_counts([*CELLS, "y"]).to_dict()
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from skcbs._designs.base import Design
 from skcbs._designs.entries import read_table
+from skcbs._designs.event import rarer_text_label
 from skcbs._designs.rows import Rows
 from skcbs._designs.tables import Table, align_table
 from skcbs._designs.totals.strata import KnownCounts, PlannedDraw, check_covered, scored_totals, totals_of
@@ -103,6 +104,9 @@ class PopulationCounts(Design):
         if sizes.labels != table.labels:
             raise DesignError(f"sizes and counts must group the labels alike; got {sizes.labels} and {table.labels}.")
         return sizes.on_cells(table.cells)
+
+    def _declared_event(self) -> Any:
+        return rarer_text_label(self.counts)
 
     def _describe(self) -> str:
         return "population counts"

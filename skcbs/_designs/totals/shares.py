@@ -6,7 +6,7 @@ import numpy as np
 
 from skcbs._designs.base import Design
 from skcbs._designs.entries import read_table
-from skcbs._designs.event import has_natural_event
+from skcbs._designs.event import has_natural_event, rarer_text_label
 from skcbs._designs.rows import Rows
 from skcbs._designs.tables import RECODING, Table, align_table, are_codes
 from skcbs._designs.totals.strata import KnownShares, check_covered, scored_totals, totals_of
@@ -65,6 +65,9 @@ class PopulationShares(Design):
         table = align_table(read_table(shares, "shares"), rows, "shares")
         _check_total(table)
         return table
+
+    def _declared_event(self) -> Any:
+        return rarer_text_label(self.shares)
 
     def _describe(self) -> str:
         if self.survey_size is None:
