@@ -29,7 +29,7 @@ pipe = skcbs.make_pipeline(sampler, columns, skcbs.WESMLClassifier())
 folds = StratifiedKFold(3, shuffle=True, random_state=0)
 search = GridSearchCV(pipe, {"choicebasedsampler__ratio": [1, 5, 20]}, cv=folds).fit(X, y)
 for params, score in zip(search.cv_results_["params"], search.cv_results_["mean_test_score"], strict=True):
-    print(f"{params['choicebasedsampler__ratio']:>2} controls a case: cross-validated D2 = {score:.4f}")
+    print(f"{params['choicebasedsampler__ratio']:>2} controls per case: cross-validated D2 = {score:.4f}")
 best = search.best_estimator_
 print(f"\n{best[-1].summary(odds_ratios=True)}\n")
 
