@@ -16,6 +16,8 @@ from skcbs._numerics.caching import cached_property
 from skcbs._numerics.linalg import nearest_semidefinite, weighted_outer
 from skcbs.exceptions import DesignError
 
+_NEGLIGIBLE = 1e-3  # of a variance, and so 0.05% of a standard error
+
 
 @dataclass(frozen=True)
 class Dyadic:
@@ -41,6 +43,9 @@ class Dyadic:
 
 GroupSums = Callable[[np.ndarray, int], np.ndarray]
 """Takes each row's group and the number of groups, and gives the sum of the rows' scores in each, (n_groups, P)."""
+
+RowSquares = Callable[[np.ndarray], np.ndarray]
+"""Takes a mask of the rows, and gives the sum of their scores' outer products, (P, P)."""
 
 
 class _Grouping(NamedTuple):
@@ -74,20 +79,36 @@ class Clusters:
         """The number of clusters in each way."""
         return tuple(len(way.levels) for way in self.ways)
 
-    def sum_of_squares(self, sums: GroupSums) -> np.ndarray:
-        """Σ u_i u_j' over the pairs of rows that share a cluster in any way, a row with itself included."""
+    def sum_of_squares(self, sums: GroupSums, squares: RowSquares | None = None) -> np.ndarray:
+        """Σ u_i u_j' over the pairs of rows that share a cluster in any way, a row with itself included.
+
+        `squares` only saves time and memory.
+        """
         total: Any = 0.0
         for sign, memberships, n_groups, small_sample in self._groupings:
-            totals = _total(sums(groups, n_groups + 1) for groups in memberships)[:n_groups]
-            total = total + sign * small_sample * np.dot(totals.T, totals)
+            if squares is not None and len(memberships) == 1 and n_groups > len(memberships[0]) / 2:
+                part = _squares_of_small_groups(memberships[0], n_groups, sums, squares)
+            else:
+                totals = _total(sums(groups, n_groups + 1) for groups in memberships)[:n_groups]
+                part = np.dot(totals.T, totals)
+            total = total + sign * small_sample * part
         # A difference of sums of squares can come out negative.
         return total if len(self.ways) == 1 else nearest_semidefinite(total)
 
-    def sum_of_squares_within(self, sums: GroupSums, stratum: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """`sum_of_squares` over the pairs that share a stratum too, each times its stratum's weight."""
+    def sum_of_squares_within(
+        self, sums: GroupSums, stratum: np.ndarray, weights: np.ndarray, frequency: np.ndarray | None
+    ) -> np.ndarray:
+        """`sum_of_squares` over the pairs that share a stratum too, each times its stratum's weight.
+
+        Groups of at most m units add at most m Σ u_i u_i' (Cauchy and Schwarz). Where the weights make that negligible,
+        their pass over the rows is saved.
+        """
         total: Any = 0.0
-        counts = weights[stratum] != 0
         for sign, memberships, n_groups, _ in self._groupings:
+            group_sizes = _total(np.bincount(groups, frequency, n_groups + 1) for groups in memberships)[:n_groups]
+            if weights.max() * group_sizes.max(initial=0) < _NEGLIGIBLE:
+                continue
+            counts = weights[stratum] != 0
             # A part is one group's rows in one stratum. Rows that count for nothing share the last.
             none = n_groups * len(weights)
             keys = [np.multiply(groups, len(weights), dtype=np.int64) + stratum for groups in memberships]
@@ -125,6 +146,17 @@ class Clusters:
         pairs, pair = factorize_integers(np.where(is_alone, n_members**2, unordered))
         n_pairs = len(pairs) - int(is_alone.any())
         return [_Grouping(1, by_member, n_members, small_sample), _Grouping(-1, [pair], n_pairs, small_sample)]
+
+
+def _squares_of_small_groups(groups: np.ndarray, n_groups: int, sums: GroupSums, squares: RowSquares) -> np.ndarray:
+    """The sum of the groups' squared totals. A row that is alone in its group is its own total, so none is kept."""
+    sizes = np.bincount(groups, minlength=n_groups + 1)
+    sizes[n_groups] = 0  # the rows that are in no group
+    is_shared = sizes > 1
+    n_shared = int(np.count_nonzero(is_shared))
+    shared_group = np.where(is_shared, np.cumsum(is_shared) - 1, n_shared)
+    totals = sums(shared_group.take(groups), n_shared + 1)[:n_shared]
+    return np.dot(totals.T, totals) + squares((sizes == 1).take(groups))
 
 
 def _total(arrays: Iterable[np.ndarray]) -> np.ndarray:

@@ -22,6 +22,9 @@ class RowScores(Protocol):
     def sums(self, groups: np.ndarray, n_groups: int) -> np.ndarray:
         """The sum of the scores in each group, (n_groups, P)."""
 
+    def squares(self, chosen: np.ndarray) -> np.ndarray:
+        """The sum of the outer products of the chosen rows' scores, (P, P)."""
+
     def moments(
         self, frequency: np.ndarray | None, groups: np.ndarray | None = None, factor: np.ndarray | None = None
     ) -> list[np.ndarray]:
@@ -75,7 +78,7 @@ class IndependentDraws(SamplingVariance):
         return Meat(squares, squares)
 
     def _clustered(self, scores: RowScores, clusters: Clusters) -> np.ndarray:
-        return clusters.sum_of_squares(scores.sums)
+        return clusters.sum_of_squares(scores.sums, scores.squares)
 
 
 @dataclass(frozen=True)
@@ -152,8 +155,10 @@ class TwoPhase(Stratified):
         competition = self._competition()
         totals = scores.sums(self.stratum, len(competition))
         all_pairs = weighted_outer(totals, competition)
-        pairs_within_clusters = clusters.sum_of_squares_within(scores.sums, self.stratum, competition)
-        return nearest_semidefinite(clusters.sum_of_squares(scores.sums) - (all_pairs - pairs_within_clusters))
+        pairs_within_clusters = clusters.sum_of_squares_within(scores.sums, self.stratum, competition, self.frequency)
+        return nearest_semidefinite(
+            clusters.sum_of_squares(scores.sums, scores.squares) - (all_pairs - pairs_within_clusters)
+        )
 
 
 def _cross_table(first: np.ndarray, n_first: int, second: np.ndarray, n_second: int, weights: np.ndarray) -> Any:

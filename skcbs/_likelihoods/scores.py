@@ -41,6 +41,10 @@ class Scores(NamedTuple):
 
         return sum_blocks(part, index.n_rows, index.width, n_groups * index.n_params)[0]
 
+    def squares(self, chosen: np.ndarray) -> np.ndarray:
+        """The sum of the outer products of the chosen rows' scores, (P, P)."""
+        return Scores(self.source, self.residual * chosen).moments(None)[0]
+
     def moments(
         self, frequency: np.ndarray | None, groups: np.ndarray | None = None, factor: np.ndarray | None = None
     ) -> list[np.ndarray]:
