@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from sklearn import get_config, pipeline
 from sklearn.base import is_classifier, is_regressor
@@ -26,6 +26,13 @@ _FORM = "skcbs.make_pipeline(sampler, transformers..., estimator)"
 _ROW_ARGUMENTS = ("sample_weight", "cells", "cluster")
 
 
+class _FitParams(NamedTuple):
+    """The parameters of the sampler and the last step, and those of the transformers."""
+
+    own: dict[str, Any]
+    others: dict[str, Any]
+
+
 def _hiding(name: str) -> Any:
     """scikit-learn's method of this name, given X without the hidden columns."""
 
@@ -37,6 +44,7 @@ def _hiding(name: str) -> Any:
 
 
 def _inherited(name: str) -> Callable[["Pipeline"], bool]:
+    """A test of whether scikit-learn's pipeline offers this method, which depends on the last step."""
     return lambda self: hasattr(super(Pipeline, self), name)
 
 
@@ -92,7 +100,7 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
             final._fit_sample(sample, sample.X, [*sample.cell_columns, *sample.hidden_columns])
             return self
         visible = admit(sample.X, sample.hidden_columns)
-        head = self._plain([*self._transformers(), (self.steps[-1][0], "passthrough")])
+        head = self._head()
         features = head.fit_transform(visible, sample.y, **follow_rows(others, X, sample.indices))
         self._adopt(head.steps[:-1])
         final._fit_sample(sample, features, names=None if is_frame(features) else self._output_names(visible))
@@ -129,9 +137,8 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
         """The first step, if it is a sampler; after refusing the forms that would give wrong probabilities."""
         steps = [step for _, step in self.steps]
         final = steps[-1]
-        if any(map(_holds_sampler, steps[1:])) or (
-            isinstance(steps[0], pipeline.Pipeline) and _holds_sampler(steps[0])
-        ):
+        is_nested = isinstance(steps[0], pipeline.Pipeline) and _holds_sampler(steps[0])
+        if is_nested or any(map(_holds_sampler, steps[1:])):
             raise DesignError(
                 f"A sampler must be the first step, and the only one, so that it sees the raw rows: {_FORM}."
             )
@@ -158,6 +165,7 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
         return steps[0]
 
     def _start_fit(self, X: Any, y: Any, params: dict[str, Any]) -> None:
+        """Check the input, and settle which columns the transformers must not see."""
         if params and not is_lazy(X):
             check_aligned(**{"X": X, "y": y} | params_by_row(params, X))
         outcome_column = [y] if isinstance(y, str) else []
@@ -173,7 +181,9 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
         first, final = self.steps[0][1], self.steps[-1][1]
         design, names = first, []
         if isinstance(final, DesignedClassifier):
-            design, names = first if isinstance(first, Sampler) else final.design, cluster_names(final.cluster)
+            names = cluster_names(final.cluster)
+            if not isinstance(first, Sampler):
+                design = final.design
         if isinstance(design, Design | Sampler):
             names = [name for name in names + design._hidden_names() if name not in design._cell_names()]
         return [*self._hidden_by_parent, *names]
@@ -182,11 +192,17 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
         return admit(X, self._hidden_columns())
 
     def _transformers(self) -> list[tuple[str, Any]]:
+        """The steps before the last, less the sampler and those that pass through."""
         steps = self.steps[:-1]
         return [(name, step) for name, step in steps if not (step is None or isinstance(step, str | Sampler))]
 
     def _plain(self, steps: list[tuple[str, Any]]) -> pipeline.Pipeline:
+        """scikit-learn's own pipeline of these steps, with our settings."""
         return pipeline.Pipeline(steps, transform_input=self.transform_input, memory=self.memory, verbose=self.verbose)
+
+    def _head(self) -> pipeline.Pipeline:
+        """The transformers alone. The last step passes through, so that they are cached as in the whole pipeline."""
+        return self._plain([*self._transformers(), (self.steps[-1][0], "passthrough")])
 
     def _adopt(self, fitted: list[tuple[str, Any]]) -> None:
         """Take over the fitted steps, which are clones if there is a cache."""
@@ -205,19 +221,29 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
         self._adopt([(name, step) for name, step in plain.steps if step != "passthrough"])
         return result
 
-    def _split_params(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The parameters of the sampler and the last step, and those of the transformers. None is left over."""
-        first, last = self.steps[0][0], self.steps[-1][0]
-        readers = [first, last] if isinstance(self.steps[0][1], Sampler) else [last]
+    def _split_params(self, params: dict[str, Any]) -> _FitParams:
+        """Hand out the parameters of `fit`. None is left over."""
         if params and get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, "fit", **params)
-            own = dict(routed[first]["fit_transform"] if first in readers[:-1] else {}, **routed[last]["fit"])
-            head = self._plain([*self._transformers(), (last, "passthrough")])
-            wanted = head.get_metadata_routing().consumes("fit_transform", list(params))
-            return own, {key: params[key] for key in wanted}
-        own, others, transformers = {}, {}, [name for name, _ in self._transformers()]
+            return self._split_by_routing(params)
+        return self._split_by_prefix(params)
+
+    def _split_by_routing(self, params: dict[str, Any]) -> _FitParams:
+        (first, first_step), (last, _) = self.steps[0], self.steps[-1]
+        routed = process_routing(self, "fit", **params)
+        own = dict(routed[last]["fit"])
+        if isinstance(first_step, Sampler):
+            own = {**routed[first]["fit_transform"], **own}
+        wanted = self._head().get_metadata_routing().consumes("fit_transform", list(params))
+        return _FitParams(own, {key: params[key] for key in wanted})
+
+    def _split_by_prefix(self, params: dict[str, Any]) -> _FitParams:
+        """A name is <step>__<parameter>, or else is for the last step."""
+        (first, first_step), (last, _) = self.steps[0], self.steps[-1]
+        readers = [first, last] if isinstance(first_step, Sampler) else [last]
+        transformers = [name for name, _ in self._transformers()]
+        own, others = {}, {}
         for key, value in params.items():
-            step, _, argument = key.partition("__") if "__" in key else (last, "", key)
+            step, argument = key.split("__", 1) if "__" in key else (last, key)
             if step in transformers:
                 others[key] = value
             elif step not in readers or argument not in _ROW_ARGUMENTS:
@@ -229,11 +255,12 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
                 raise TypeError(f"fit got {argument} twice, once as {key!r}. Give it once.")
             else:
                 own[argument] = value
-        return own, others
+        return _FitParams(own, others)
 
     def _output_names(self, X: Any) -> list[str] | None:
-        names = column_names(X) if is_frame(X) else None
-        names = names if names and all(isinstance(name, str) for name in names) else None
+        """The names of the transformers' output, if every one of them gives names."""
+        columns = column_names(X) if is_frame(X) else []
+        names = columns if columns and all(isinstance(name, str) for name in columns) else None
         for _, step in self._transformers():
             try:
                 names = step.get_feature_names_out(names).tolist()

@@ -10,8 +10,9 @@ import numpy as np
 from scipy import special
 
 from skcbs._inputs.messages import listing
+from skcbs._results.printout import BLANK, Printout, Shown, figures_for, interval_heading, number, p_text, shown_rows
 from skcbs._results.remarks import FOOTNOTES, USABLE, Remark
-from skcbs._results.table import BLANK, Shown, Table, figures_for, interval_heading, number, p_text, shown_rows
+from skcbs._results.scale import Scale
 
 _COLUMNS = ("estimate", "std_error", "conf_low", "conf_high", "p_value")
 
@@ -75,31 +76,37 @@ class Estimates(Shown):
         std_error: np.ndarray,
         *,
         level: float,
-        scale: str,
+        scale: Scale | str,
         quantity: str,
         title: str,
         facts: Mapping[str, str],
         remarks: np.ndarray,
         df: float = np.inf,
     ) -> "Estimates":
-        """From estimates that are normal on `scale`: "identity", "log" or "logit". Remarked terms lose their errors.
+        """From estimates that are normal on `scale`. Remarked terms lose their errors.
 
         `df` is the degrees of freedom of the errors.
         """
+        scale = Scale(scale)
         error = np.where(remarks == Remark.NONE, std_error, np.nan)
-        reach = normal_quantile(level, df) * error
-        back = {"identity": np.asarray, "log": np.exp, "logit": special.expit}[scale]
+        half_width = normal_quantile(level, df) * error
         with np.errstate(all="ignore"):
-            value, low, high = back(estimate), back(estimate - reach), back(estimate + reach)
-            slope = 1.0 if scale == "identity" else value if scale == "log" else value * special.expit(-estimate)
-            tail = np.nan if scale == "logit" else special.stdtr(df, -np.abs(estimate / error))
-            p_value = np.where(error > 0, 2 * tail, np.nan)
-            shown_error = error * slope
-        names = np.fromiter(terms, dtype=object, count=len(terms))
-        remarks = np.where(error == 0, Remark.FIXED, remarks)
-        return cls(
-            names, value, shown_error, low, high, p_value, remarks, level, quantity, title, dict(facts), scale == "log"
-        )
+            # A probability has no null value to test.
+            tail = np.nan if scale is Scale.LOGIT else special.stdtr(df, -np.abs(estimate / error))
+            return cls(
+                terms=np.fromiter(terms, dtype=object, count=len(terms)),
+                estimate=scale.inverse(estimate),
+                std_error=error * scale.inverse_slope(estimate),
+                conf_low=scale.inverse(estimate - half_width),
+                conf_high=scale.inverse(estimate + half_width),
+                p_value=np.where(error > 0, 2 * tail, np.nan),
+                remarks=np.where(error == 0, Remark.FIXED, remarks),
+                level=level,
+                quantity=quantity,
+                title=title,
+                facts=dict(facts),
+                _is_ratio=scale is Scale.LOG,
+            )
 
     def __getitem__(self, term: Any) -> Row:
         terms = self.terms.tolist()
@@ -150,18 +157,22 @@ class Estimates(Shown):
     def _cells(self, row: int) -> list[str]:
         """The five numbers of a row, as text."""
         value, error, low, high, p_value = (getattr(self, name)[row] for name in _COLUMNS)
+        if self.remarks[row] == Remark.SEPARATED:
+            return ["~" + number(value, 1), BLANK, BLANK, BLANK, BLANK]
         if self.remarks[row] not in USABLE:
-            return ["~" + number(value, 1) if self.remarks[row] == Remark.SEPARATED else BLANK, *[BLANK] * 4]
+            return [BLANK] * len(_COLUMNS)
         figures = figures_for(value, error)
         return [number(value, figures), number(error), number(low, figures), number(high, figures), p_text(p_value)]
 
-    def _table(self) -> Table:
+    def _printout(self) -> Printout:
         shown, cut = shown_rows(len(self.terms))
         headings = ["", self.quantity, "std. error", *interval_heading(self.level), "p-value", ""]
         rows = [[str(self.terms[k]), *self._cells(k), self.remarks[k]] for k in shown]
-        kept = [k for k in range(len(headings)) if k < 2 or any(row[k] not in ("", BLANK) for row in rows)]
+        # The terms and the estimates are always shown; any other column only if it holds something.
+        filled = [k for k in range(2, len(headings)) if any(row[k] not in ("", BLANK) for row in rows)]
+        kept = [0, 1, *filled]
         rows = [[row[k] for k in kept] for row in rows]
-        return Table(self.title, self.facts, [headings[k] for k in kept], rows, _notes(self.remarks) + cut)
+        return Printout(self.title, self.facts, [headings[k] for k in kept], rows, _notes(self.remarks) + cut)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -175,12 +186,18 @@ class Comparison(Shown):
         parts = [{"fit": [name] * len(table.terms), **table._columns()} for name, table in self.tables.items()]
         return make_frame({key: [value for part in parts for value in part[key]] for key in parts[0]}, backend)
 
-    def _table(self) -> Table:
+    def _printout(self) -> Printout:
         tables = list(self.tables.values())
         cells = [{term: _brief(table, k) for k, term in enumerate(table.terms)} for table in tables]
         terms = list(dict.fromkeys(term for column in cells for term in column))
         shown, cut = shown_rows(len(terms))
         rows = [[str(terms[k]), *(column.get(terms[k], "") for column in cells)] for k in shown]
+        notes = _notes(np.concatenate([table.remarks for table in tables]))
+        return Printout("Estimates (standard errors)", self._facts(), ["", *self.tables], rows, notes + cut)
+
+    def _facts(self) -> dict[str, str]:
+        """A fact that all the tables share is said once, and any other once for each table that has it."""
+        tables = list(self.tables.values())
         headers = [{"Quantity": table.quantity, **table.facts} for table in tables]
         facts = {}
         for key in dict.fromkeys(key for header in headers for key in header):
@@ -189,15 +206,22 @@ class Comparison(Shown):
                 facts[key] = headers[0][key]
             else:
                 facts |= {f"{key} ({name})": fact for name, fact in said.items()}
-        notes = _notes(np.concatenate([table.remarks for table in tables]))
-        return Table("Estimates (standard errors)", facts, ["", *self.tables], rows, notes + cut)
+        return facts
+
+
+def check_level(level: float) -> None:
+    """Refuse a confidence level that is not a fraction."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise ValueError(f"level must be a fraction strictly between 0 and 1, such as 0.95; got {level!r}.")
 
 
 def normal_quantile(level: float, df: float = np.inf) -> float:
     """How many standard errors an interval at this level reaches on each side."""
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise ValueError(f"level must be a fraction strictly between 0 and 1, such as 0.95; got {level!r}.")
-    return float(-special.ndtri((1 - level) / 2) if np.isinf(df) else -special.stdtrit(df, (1 - level) / 2))
+    check_level(level)
+    tail = (1 - level) / 2
+    if np.isinf(df):
+        return float(-special.ndtri(tail))
+    return float(-special.stdtrit(df, tail))
 
 
 def make_frame(columns: dict[str, Any], backend: Any) -> Any:

@@ -26,7 +26,7 @@ class Column(NamedTuple):
 
     @classmethod
     def of(cls, X: Any, key: Any) -> "Column":
-        X = as_table(X)
+        X = as_indexable(X)
         key = find_column(X, key)
         if is_frame(X):
             return cls(X, key, str(key), X[key], _as_floats(X[key]))
@@ -37,8 +37,10 @@ class Column(NamedTuple):
         """The values that occur, each with a row that holds it: in the order of the declared categories, or sorted."""
         rows = np.flatnonzero(self._is_present())
         levels, codes = encode(take_rows(self.values, rows), f"Column {self.name!r}")
-        found = dict(zip(plain_list(levels), rows[np.unique(codes, return_index=True)[1]].tolist(), strict=True))
-        declared = [plain(level) for level in getattr(getattr(self.values, "dtype", None), "categories", ())]
+        _, first_seen = np.unique(codes, return_index=True)
+        found = dict(zip(plain_list(levels), rows[first_seen].tolist(), strict=True))
+        dtype = getattr(self.values, "dtype", None)
+        declared = [plain(level) for level in getattr(dtype, "categories", ())]
         return {level: found[level] for level in declared if level in found} | found
 
     def changed(self, change: Any) -> Any:
@@ -63,8 +65,10 @@ class Column(NamedTuple):
     def with_numbers(self, numbers: np.ndarray) -> Any:
         """Booleans and integers stay so if they can, since encoders may match levels by type."""
         dtype = np.asarray(take_rows(self.values, np.array([0]))).dtype
-        with np.errstate(invalid="ignore"):
-            if dtype.kind in "iub" and ((narrow := numbers.astype(dtype)) == numbers).all():
+        if dtype.kind in "iub":
+            with np.errstate(invalid="ignore"):
+                narrow = numbers.astype(dtype)
+            if (narrow == numbers).all():
                 return self.replaced(narrow)
         return self.replaced(numbers)
 
@@ -72,10 +76,13 @@ class Column(NamedTuple):
         """Copying from rows that hold the values keeps any library's dtype, and refuses a misspelt level."""
         known = self.levels()
         rows = np.arange(len(self.values))
-        is_set = np.ones(len(rows), dtype=bool)
         if np.ndim(change):  # a function may leave missing values as they are
             is_set = self._is_present() | _are_present(change)
-        wanted, codes = encode(change[is_set] if np.ndim(change) else [change], f"The new values of {self.name!r}")
+            new_values = change[is_set]
+        else:
+            is_set = np.ones(len(rows), dtype=bool)
+            new_values = [change]
+        wanted, codes = encode(new_values, f"The new values of {self.name!r}")
         strangers = [level for level in plain_list(wanted) if level not in known]
         if strangers:
             raise ValueError(f"Column {self.name!r} has no level {listing(strangers)}. It holds {listing(known)}.")
@@ -104,7 +111,8 @@ class Column(NamedTuple):
         return X
 
 
-def as_table(X: Any) -> Any:
+def as_indexable(X: Any) -> Any:
+    """X as a frame, an array or a sparse matrix, from which a column can be taken."""
     if is_frame(X) or isinstance(X, np.ndarray):
         return X
     if sparse.issparse(X):
@@ -115,13 +123,15 @@ def as_table(X: Any) -> Any:
 
 def column_keys(X: Any) -> list[Any]:
     """A frame's names, or an array's positions."""
-    return column_names(X) if is_frame(X) else list(range(as_table(X).shape[1]))
+    return column_names(X) if is_frame(X) else list(range(as_indexable(X).shape[1]))
 
 
 def find_column(X: Any, key: Any) -> Any:
     """The key of a column; an array's columns answer to their positions, and to "x0", "x1", ..."""
     keys = column_keys(X)
-    names = dict(zip(keys, keys, strict=True)) | ({} if is_frame(X) else {f"x{k}": k for k in keys})
+    names = {name: name for name in keys}
+    if not is_frame(X):
+        names |= {f"x{position}": position for position in keys}
     if key not in names:
         raise ValueError(f"X has no column {key!r}. Its columns are {listing(keys)}.")
     return names[key]

@@ -1,4 +1,10 @@
-"""The gap between a weighted and an efficient fit, against its covariance were the model right.
+"""The gap between a weighted and an efficient fit, against its covariance were the model right (Hausman 1978).
+
+With B an estimator's bread and u_i a row's score under it, row i's influence on the gap is
+
+    d_i = B_weighted u_i,weighted − B_efficient u_i,efficient.
+
+The gap is g = Σ d_i, and the statistic g' V⁻ g, where V is the covariance of g. Its degrees of freedom are V's rank.
 
 Each row's influence on the gap is found for every class that the row might have had, and averaged under the model.
 The influences that were seen would not do: the rows of most influence are rare, so a sample that lacks them has both
@@ -6,6 +12,7 @@ a large gap and a small variance, and a test of nominal size 5% can reject half 
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +21,27 @@ from skcbs._fitting.fit import Fit
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.scores import Scores
 from skcbs._numerics.linalg import invert, is_well_conditioned
-from skcbs._numerics.weights import or_ones
-from skcbs.inspection._effect import project
+from skcbs._numerics.weights import unweigh, weigh
+from skcbs.inspection._projection import project
 from skcbs.inspection._study import Study
 
 _COINCIDE = 1e-7  # the variance of a gap, over that of the weighted estimate, that is only rounding
 _LEAST = 1e-30  # stands for a probability of 0, so that a row's influence can be divided by it
 
 
-def gap_statistic(weighted: Study, efficient: Study) -> tuple[float, int]:
+class ChiSquared(NamedTuple):
+    statistic: float
+    df: int
+
+
+class _Step(NamedTuple):
+    """An estimator's Newton step is the sum of its scores times its bread, which has a column per compared term."""
+
+    scores: Scores
+    bread: np.ndarray
+
+
+def gap_statistic(weighted: Study, efficient: Study) -> ChiSquared:
     """The chi-squared statistic and its degrees of freedom.
 
     The gap is that between one Newton step of each estimator from the efficient estimate. With both taken at one
@@ -32,56 +51,79 @@ def gap_statistic(weighted: Study, efficient: Study) -> tuple[float, int]:
     free = ~(solution.aliased | solution.separated | weighted.predictor.solution.separated)
     if not free.any():
         raise ValueError("Every term is separated or aliased, so there are no estimates to compare.")
+
+    # 1. Give every row each outcome in turn.
     with np.errstate(all="ignore"):
         expanded, chance = _every_outcome(problem, solution.params)
-        (first, first_bread), (second, second_bread) = (
-            _scores_and_bread(one.predictor.fit, expanded, solution, free) for one in (weighted, efficient)
-        )
-    spread = first_bread.T @ first.moments(expanded.strata.rows.frequency)[0] @ first_bread
-    scale = np.linalg.cholesky(invert(spread))
-    influence = project(first, first_bread @ scale)
-    influence -= project(second, second_bread @ scale)
-    values, vectors = np.linalg.eigh(_model_meat(influence, expanded))
-    whiten = vectors[:, values > _COINCIDE] / np.sqrt(values[values > _COINCIDE])
-    if not whiten.size:
-        return 0.0, 0
-    own = problem.strata.rows.outcome.astype(np.intp) * problem.index.n_rows + np.arange(problem.index.n_rows)
-    influence = influence @ whiten
+        weighted_step = _newton_step(weighted.predictor.fit, expanded, solution, free)
+        efficient_step = _newton_step(efficient.predictor.fit, expanded, solution, free)
+
+    # 2. Find the d_i, in units in which the weighted estimate has the identity as its covariance.
+    (squares,) = weighted_step.scores.moments(expanded.strata.rows.frequency)
+    weighted_covariance = weighted_step.bread.T @ squares @ weighted_step.bread
+    scale = np.linalg.cholesky(invert(weighted_covariance))
+    influence = project(weighted_step.scores, weighted_step.bread @ scale)
+    influence -= project(efficient_step.scores, efficient_step.bread @ scale)
+
+    # 3. Keep the directions in which the estimators differ, and make V the identity there.
+    variances, directions = np.linalg.eigh(_model_meat(influence, expanded))
+    differs = variances > _COINCIDE
+    df = int(np.count_nonzero(differs))
+    if df == 0:
+        return ChiSquared(0.0, 0)
+    influence = influence @ (directions[:, differs] / np.sqrt(variances[differs]))
+
+    # 4. Sum over the outcomes that were seen. The expanded scores hold their chance as a frequency, so take that out.
     influence /= chance[:, None]
-    gap, df = influence[own].sum(axis=0), whiten.shape[1]
-    statistic = gap @ (gap if problem.clusters is None else invert(_design_effect(influence[own], efficient)) @ gap)
-    # Rows of large influence spread the statistic wider than a chi-squared, so give it that distribution's variance.
+    n_rows = problem.index.n_rows
+    seen = influence[problem.strata.rows.outcome.astype(np.intp) * n_rows + np.arange(n_rows)]
+    gap = seen.sum(axis=0)
+    covariance = np.eye(df) if problem.clusters is None else _design_effect(seen, efficient)
+    statistic = gap @ (invert(covariance) @ gap)
+
+    # 5. Rows of large influence spread the statistic wider than a chi-squared, whose mean is df and variance 2 df.
+    #    Shrink it towards that mean until it has that variance.
     shrink = np.sqrt(2 * df / (2 * df + _excess_variance(influence, chance, problem)))
-    return float(df + (statistic - df) * shrink), df
+    return ChiSquared(float(df + (statistic - df) * shrink), df)
 
 
 def _excess_variance(influence: np.ndarray, chance: np.ndarray, problem: Problem) -> float:
-    """The sum of the units' fourth cumulants, which is what the statistic's variance exceeds 2 df by."""
-    frequency = or_ones(problem.strata.rows.frequency, problem.index.n_rows)
+    """What the statistic's variance exceeds 2 df by: Σ (E|d|⁴ − 3 (E|d|²)²) over units, with E over outcomes.
+
+    With one degree of freedom, that is the sum of the units' fourth cumulants.
+    """
+    frequency = problem.strata.rows.frequency
     chance = chance.reshape(-1, problem.index.n_rows)
-    square = np.einsum("ij,ij->i", influence, influence).reshape(chance.shape) / np.square(frequency)
-    cumulant = (chance * square**2).sum(axis=0) - 3 * (chance * square).sum(axis=0) ** 2
-    return max(float(np.sum(frequency * cumulant)), 0.0)
+    row_squares = np.einsum("ij,ij->i", influence, influence).reshape(chance.shape)
+    unit_squares = unweigh(unweigh(row_squares, frequency), frequency)  # a row's influence is that of all its units
+    second_moment = (chance * unit_squares).sum(axis=0)
+    fourth_moment = (chance * unit_squares**2).sum(axis=0)
+    cumulant = fourth_moment - 3 * second_moment**2
+    return max(float(weigh(cumulant, frequency).sum()), 0.0)
 
 
 def _every_outcome(problem: Problem, params: np.ndarray) -> tuple[Problem, np.ndarray]:
-    """The rows once for each class, with frequencies split by the chance of that class given that they were drawn."""
-    index, link, strata, _ = problem
-    chance = strata.class_rates().of() * link.proba(index.matvec(index.block(slice(0, index.n_rows)), params))
+    """The rows once for each class, with frequencies split by the chance of that class given that they were drawn.
+
+    By Bayes' rule that chance is r_j P(j | x) / Σ_k r_k P(k | x), for sampling rates r. It is returned too.
+    """
+    index, link, strata = problem.index, problem.link, problem.strata
+    values = index.matvec(index.block(slice(0, index.n_rows)), params)
+    chance = strata.class_rates().of() * link.proba(values)
     chance = np.maximum(chance / chance.sum(axis=0), _LEAST)
     source = np.tile(np.arange(index.n_rows), strata.n_classes)
     return Problem(index.take(source), link, strata.with_every_outcome(chance)), chance.ravel()
 
 
-def _scores_and_bread(fit: Fit, problem: Problem, at: Solution, free: np.ndarray) -> tuple[Scores, np.ndarray]:
+def _newton_step(fit: Fit, problem: Problem, at: Solution, free: np.ndarray) -> _Step:
     likelihood = fit.likelihood(problem)
     point = likelihood.evaluate(at.params, True)
     assert point.hessian is not None
-    return likelihood.scores(point), invert(point.hessian, ~at.aliased)[:, free]
+    return _Step(likelihood.scores(point), invert(point.hessian, ~at.aliased)[:, free])
 
 
 def _model_meat(influence: np.ndarray, expanded: Problem) -> np.ndarray:
-    """The expected sum of squares, less what the design removes by fixing the strata's sizes."""
+    """V: the expected sum of squares, less what the design removes by fixing the strata's sizes."""
     strata, scores = expanded.strata, Scores.from_rows(influence)
     outer = scores.moments(strata.rows.frequency)[0]
     totals = scores.sums(strata.stratum, strata.drawn.size)
@@ -91,11 +133,15 @@ def _model_meat(influence: np.ndarray, expanded: Problem) -> np.ndarray:
 
 
 def _design_effect(seen: np.ndarray, study: Study) -> np.ndarray:
-    """The factor, (df, df), by which clustering multiplies the covariance of the influences that were seen."""
+    """The factor, (df, df), by which clustering multiplies the covariance of the influences that were seen.
+
+    It is A^(−1/2) C A^(−1/2), for the meat C with clusters and A without: the generalised design effect of Rao and
+    Scott (1981), in symmetric form.
+    """
     alone = replace(study, problem=study.problem._replace(clusters=None)).meat(seen)
     clustered = study.meat(seen)
     if not (is_well_conditioned(clustered) and is_well_conditioned(alone)):
         raise ValueError(f"There are too few clusters to test {len(alone)} gaps at once. Test a smaller model.")
     values, vectors = np.linalg.eigh(alone)
-    root = vectors / np.sqrt(values) @ vectors.T
-    return root @ clustered @ root
+    inverse_root = vectors / np.sqrt(values) @ vectors.T
+    return inverse_root @ clustered @ inverse_root

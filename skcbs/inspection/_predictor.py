@@ -25,7 +25,18 @@ _PRIOR_PART = 0.02
 
 @dataclass(frozen=True)
 class Predictor:
-    """The design is read from the output of the transformers in `before`; those in `after` never see `hidden`."""
+    """A fitted estimator, with the transformers that lead to it. It holds no rows; a `Study` adds those.
+
+    Attributes
+    ----------
+    estimator : LinearClassifier
+    before : list of transformers
+        Those that run before the design is read, as in a pipeline of scikit-learn's.
+    after : list of transformers
+        Those that run after it, as in ours.
+    hidden : list
+        The columns that the transformers in `after` never see.
+    """
 
     estimator: LinearClassifier
     before: list[Any]
@@ -34,6 +45,7 @@ class Predictor:
 
     @classmethod
     def of(cls, model: Any, argument: str = "model") -> Self:
+        """Unwrap a user's model. `argument` is its name in errors."""
         *wrappers, estimator = unwrap(model)
         if not isinstance(estimator, LinearClassifier):
             raise TypeError(
@@ -111,10 +123,13 @@ class Predictor:
 
     def terms(self, names: Sequence[Any], classes: list[int]) -> list[Any]:
         """A term for each name and, within it, each class."""
+        if len(classes) == 1:
+            return list(names)
         labels = [self.labels[c] for c in classes]
-        return list(names) if len(classes) == 1 else [f"{label}:{name}" for name in names for label in labels]
+        return [f"{label}:{name}" for name in names for label in labels]
 
     def facts(self, classes: list[int]) -> dict[str, str]:
+        """The header of a table about these classes."""
         modelled = f"P(y = {self.labels[classes[0]]!r})" if len(classes) == 1 else "each class's probability"
         return {"Model": f"{self.model.description} for {modelled}", **header(self.record, self.fit)}
 

@@ -9,10 +9,11 @@ from skcbs._inputs.messages import listing
 from skcbs._models.discrete_choice import ChoiceModel
 from skcbs._models.index import Index
 from skcbs.inspection._columns import Column
+from skcbs.inspection._predictor import Predictor
 from skcbs.inspection._study import Study
 
-MOST_LEVELS = 100
-_STEP = 1e-5  # of a column's standard deviation
+MOST_LEVELS = 100  # a column with more values than a table could show is not taken for categories
+_STEP = 1e-5  # of a column's standard deviation; near the cube root of epsilon, as suits a central difference
 _LEAST_STEP = 1e-8  # of that step; any less would be lost in rounding
 _JUMP = 3e-4  # of the index's range; a smooth index moves about as little as the column
 
@@ -25,6 +26,13 @@ class Nudge(NamedTuple):
     per_unit: np.ndarray
 
 
+class _Move(NamedTuple):
+    """The index of changed rows, and the furthest that it is from that of the unchanged ones."""
+
+    changed: Index
+    distance: float
+
+
 class Probe:
     """Watches the index at made-up parameters, so that a coefficient near zero cannot hide a column."""
 
@@ -35,9 +43,7 @@ class Probe:
         size = np.where(solution.aliased, 1.0, np.sqrt(solution.bread.diagonal()))
         self.params = size * self.rng.uniform(1, 2, len(size))
         self.index, self.values = self.predictor.values(self.X, self.params)
-        model = self.predictor.model
-        positions = (model.available or []) if isinstance(model, ChoiceModel) else []
-        self.availability = [(self.predictor.columns or [])[k] for k in positions if k >= 0]
+        self.availability = _availability_columns(self.predictor)
 
     def is_used(self, column: Column) -> bool:
         """Whether the column is a feature, or else whether shuffling it moves the index."""
@@ -48,7 +54,7 @@ class Probe:
         shuffled = take_rows(column.values, self.rng.permutation(self.index.n_rows))
         try:
             with np.errstate(all="ignore"):
-                return self._moved(column.replaced(shuffled))[1] > 0
+                return self._moved(column.replaced(shuffled)).distance > 0
         except ValueError:  # the shuffle made rows that the transformers cannot take, so they read the column
             return True
 
@@ -61,16 +67,18 @@ class Probe:
         step = _STEP * np.nanstd(numbers)
         if low > 0:  # a logarithm bends fast near zero
             step = np.clip(10 * _STEP * numbers, _LEAST_STEP * step, step)
-        ends = np.maximum(numbers - step, low), np.minimum(numbers + step, high)
+        lower = np.maximum(numbers - step, low)
+        upper = np.minimum(numbers + step, high)
         try:
-            (down, fall), (up, rise) = (self._moved(column.with_numbers(end)) for end in ends)
+            down = self._moved(column.with_numbers(lower))
+            up = self._moved(column.with_numbers(upper))
         except ValueError:  # an encoder met a level that it does not know
             return None
-        reach = np.ptp(self.values[np.isfinite(self.values)])
-        if not 0 < max(fall, rise) <= _JUMP * reach:
+        index_range = np.ptp(self.values[np.isfinite(self.values)])
+        if not 0 < max(down.distance, up.distance) <= _JUMP * index_range:
             return None
-        width = ends[1] - ends[0]
-        return Nudge(down, up, np.divide(1, width, out=np.zeros_like(width), where=width > 0))
+        width = upper - lower
+        return Nudge(down.changed, up.changed, np.divide(1, width, out=np.zeros_like(width), where=width > 0))
 
     def check_change(self, column: Column, change: Any) -> None:
         """Refuse a change that the model would pass over in silence."""
@@ -88,20 +96,32 @@ class Probe:
             )
 
     def _ignores_strangers(self, column: Column, levels: np.ndarray) -> bool:
-        first, last = levels[0] + (levels[1] - levels[0]) * _STEP, levels[-1] - (levels[-1] - levels[-2]) * _STEP
+        """Whether two numbers just inside the outer levels give one index, though those levels give two."""
+        first = levels[0] + (levels[1] - levels[0]) * _STEP
+        last = levels[-1] - (levels[-1] - levels[-2]) * _STEP
         near_first, near_last, at_first, at_last = (
             self.predictor.values(column.changed(value), self.params)[1]
             for value in (first, last, levels[0], levels[-1])
         )
         return np.array_equal(near_first, near_last) and not np.array_equal(at_first, at_last)
 
-    def _moved(self, X: Any) -> tuple[Index, float]:
+    def _moved(self, X: Any) -> _Move:
         index, values = self.predictor.values(X, self.params)
         finite = np.isfinite(self.values)
-        return index, float(np.abs(values[finite] - self.values[finite]).max())
+        return _Move(index, float(np.abs(values[finite] - self.values[finite]).max()))
+
+
+def _availability_columns(predictor: Predictor) -> list[Any]:
+    """The columns that say which alternatives a chooser has."""
+    model = predictor.model
+    if not isinstance(model, ChoiceModel) or not model.available:
+        return []
+    names = predictor.columns or []
+    return [names[position] for position in model.available if position >= 0]
 
 
 def unused(column: Column) -> str:
+    """The message for a column that the model does not use."""
     return (
         f"The model makes no feature of the column {column.name!r}, or the column never varies, so it has no effect "
         "to report. Cells and clusters are not features."

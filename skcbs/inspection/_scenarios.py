@@ -8,13 +8,13 @@ import numpy as np
 from skcbs._inputs.labels import plain
 from skcbs._inputs.messages import check_choice
 from skcbs._results.estimates import Estimates
+from skcbs._results.scale import Scale
 from skcbs.inspection._columns import Column
-from skcbs.inspection._effect import Averager, Effect
-from skcbs.inspection._predictor import Predictor
+from skcbs.inspection._delta import Effect
+from skcbs.inspection._effect import Averager
 from skcbs.inspection._probe import Probe
-from skcbs.inspection._study import Study
 
-_SCALES = {"ratio": "log", "difference": "identity", "share": "logit"}
+_SCALES = {"ratio": Scale.LOG, "difference": Scale.IDENTITY, "share": Scale.LOGIT}
 
 
 def contrast(
@@ -68,16 +68,17 @@ def contrast(
         raise ValueError(
             f"changes must map each column to a pair of values, as in {{'age': (40, 60)}}; got {changes!r}."
         )
-    averager = averager_of(model, X, y, pos_label, sample_weight, cells, cluster)
-    probe, effects, names = Probe(averager.study), [], []
+    averager = Averager.of(model, X, y, pos_label, sample_weight, cells, cluster)
+    probe = Probe(averager.study)
+    effects, names = [], []
     for key, pair in changes.items():
-        keys, sides = (key, pair) if isinstance(key, tuple) else ((key,), [[side] for side in pair])
-        if not all(_is_sized(side, len(keys)) for side in sides):
-            raise ValueError(f"The columns {key!r} need a value each on both sides; got {pair!r}.")
-        first, second = (_scenario(averager, probe, dict(zip(keys, side, strict=True))) for side in sides)
-        effects.append(second.over(first) if kind == "ratio" else second.minus(first))
-        names.append(", ".join(f"{k}: {_text(b)} vs {_text(a)}" for k, a, b in zip(keys, *sides, strict=True)))
-    terms, title = averager.predictor.terms(names, averager.classes), f"Risk {kind}s"
+        first, second = _sides(key, pair)
+        before = _scenario(averager, probe, first)
+        after = _scenario(averager, probe, second)
+        effects.append(_compare(after, before, kind))
+        names.append(", ".join(f"{column}: {_text(second[column])} vs {_text(first[column])}" for column in first))
+    terms = averager.predictor.terms(names, averager.classes)
+    title = f"Risk {kind}s"
     return averager.report(Effect.stack(effects), terms, _SCALES[kind], {}, level=level, quantity=kind, title=title)
 
 
@@ -121,29 +122,39 @@ def shares(
     check_choice("kind", kind, _SCALES)
     if not isinstance(changes, Mapping | None) or (kind != "share" and not changes):
         raise ValueError(f"changes must map columns to values or functions, as in {{'fare': 0}}; got {changes!r}.")
-    averager = averager_of(model, X, y, None, sample_weight, cells, cluster)
+    averager = Averager.of(model, X, y, None, sample_weight, cells, cluster)
     averager.classes = list(range(len(averager.predictor.labels)))
-    probe, changes = Probe(averager.study), changes or {}
+    probe = Probe(averager.study)
+    changes = changes or {}
     effect = _scenario(averager, probe, changes)
     if kind != "share":
-        effect = (effect.over if kind == "ratio" else effect.minus)(averager.risks(probe.index))
+        effect = _compare(effect, averager.risks(probe.index), kind)
     facts = {"Scenario": ", ".join(f"{key} = {_text(value)}" for key, value in changes.items()) or "no change"}
     terms = averager.predictor.labels
     return averager.report(effect, terms, _SCALES[kind], facts, level=level, quantity=kind, title="Population shares")
 
 
-def averager_of(model: Any, X: Any, y: Any, pos_label: Any, *row_arguments: Any) -> Averager:
-    predictor = Predictor.of(model)
-    predictor.estimator._check_level()
-    return Averager(Study.of(predictor, X, y, *row_arguments), predictor.classes(pos_label))
+def _sides(key: Any, pair: Any) -> list[dict[Any, Any]]:
+    """The two scenarios of one entry of a contrast's `changes`, each as {column: change}."""
+    if not isinstance(key, tuple):
+        return [{key: side} for side in pair]
+    if not all(_is_sized(side, len(key)) for side in pair):
+        raise ValueError(f"The columns {key!r} need a value each on both sides; got {pair!r}.")
+    return [dict(zip(key, side, strict=True)) for side in pair]
+
+
+def _compare(after: Effect, before: Effect, kind: str) -> Effect:
+    return after.over(before) if kind == "ratio" else after.minus(before)
 
 
 def _scenario(averager: Averager, probe: Probe, changes: Mapping[Any, Any]) -> Effect:
+    """The average risks with these changes made to every row."""
     X = averager.study.X
     for key, change in changes.items():
         probe.check_change(Column.of(averager.study.X, key), change)
         X = Column.of(X, key).changed(change)
-    return averager.risks(averager.predictor.values(X, averager.predictor.solution.params)[0])
+    index, _ = averager.predictor.values(X, averager.predictor.solution.params)
+    return averager.risks(index)
 
 
 def _is_sized(values: Any, size: int) -> bool:

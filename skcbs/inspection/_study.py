@@ -60,8 +60,9 @@ class Study:
             cluster=cluster,
             cluster_columns=record.cluster_columns,
         )
+        design = record.design if record.sampler is None else _Redraw(record.sampler)
         try:
-            sample = read(record.design if record.sampler is None else _Redraw(record.sampler), cells=cells)
+            sample = read(design, cells=cells)
             index, _ = predictor.estimator._index(predictor.features(sample.X))
         except ValueError as error:
             raise ValueError(f"{_other_data(predictor)} Reading these gave: {error}") from error
@@ -100,6 +101,7 @@ class Study:
         return self.point.hessian
 
     def _has_fitted_rows(self) -> bool:
+        """Whether these rows have the fingerprint that the fit kept of its own."""
         fit = self.predictor.fit
         if self.problem.strata.rows.classes.tolist() != self.predictor.record.classes.tolist():
             return False
@@ -156,7 +158,8 @@ def _check_population(predictor: Predictor, population: Sample) -> None:
     """Refuse a population of another size than the one that the sampler drew from."""
     sampler: Any = predictor.record.sampler
     # A sampler counts units, or rows if the weights have fractions.
-    n_units, n_counted_rows = population.strata.class_counts.sum(), len(population.strata.stratum)
+    n_units = population.strata.class_counts.sum()
+    n_counted_rows = len(population.strata.stratum)
     if sampler.strata_["population"].sum() not in (n_units, n_counted_rows):
         raise ValueError(_other_data(predictor))
 

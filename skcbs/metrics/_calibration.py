@@ -68,11 +68,25 @@ def calibration_curve(
     risk = risk if risk.ndim == 1 else risk[:, event]
     if not ((risk >= 0) & (risk <= 1)).all():
         raise ValueError("y_prob has values that are missing or outside [0, 1]. Pass the result of predict_proba.")
-    mass = weights * risk if strategy == "events" and risk.any() else weights
-    position = risk if strategy == "uniform" else _midranks(risk, mass)
-    bins = np.searchsorted(np.linspace(0, 1, n_bins + 1)[1:-1], position)
-    total, events, expected = (np.bincount(bins, weights * value) for value in (1, rows.outcome == event, risk))
-    return events[total > 0] / total[total > 0], expected[total > 0] / total[total > 0]
+
+    bins = _bins(risk, weights, n_bins, strategy)
+    population = np.bincount(bins, weights)
+    observed = np.bincount(bins, weights * (rows.outcome == event))
+    expected = np.bincount(bins, weights * risk)
+    filled = population > 0
+    return observed[filled] / population[filled], expected[filled] / population[filled]
+
+
+def _bins(risk: np.ndarray, weights: np.ndarray, n_bins: int, strategy: str) -> np.ndarray:
+    """Each row's bin. A strategy places the rows between 0 and 1, and that range is cut into equal parts."""
+    if strategy == "uniform":
+        position = risk
+    elif strategy == "events" and risk.any():
+        position = _midranks(risk, weights * risk)
+    else:
+        position = _midranks(risk, weights)
+    inner_edges = np.linspace(0, 1, n_bins + 1)[1:-1]
+    return np.searchsorted(inner_edges, position)
 
 
 def _midranks(values: np.ndarray, mass: np.ndarray) -> np.ndarray:

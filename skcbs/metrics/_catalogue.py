@@ -54,7 +54,8 @@ class Metric:
             return metrics.make_scorer(self.function, **self.arguments)
         if event is None and _unwrapped(self.function).__name__ not in _SAME_FOR_BOTH_CLASSES:
             raise no_event_error(classes)
-        return metrics.make_scorer(self.function, pos_label=classes[1 if event is None else event], **self.arguments)
+        pos_label = classes[1 if event is None else event]
+        return metrics.make_scorer(self.function, pos_label=pos_label, **self.arguments)
 
     @property
     def has_direction(self) -> bool:
@@ -99,6 +100,8 @@ class _AskedError(Exception):
 
 
 class _Silent(Oracle):
+    """A classifier that stops a scorer when it is asked to predict."""
+
     def predict(self, X: Any) -> NoReturn:
         raise _AskedError
 
@@ -131,17 +134,23 @@ def read_metric(metric: Any, arguments: dict[str, Any]) -> Any:
     if "sample_weight" not in takes and not open_ended:
         raise ValueError(f"metric must take sample_weight, or it cannot speak of the population; {metric!r} does not.")
     if _is_from_sklearn(metric):
-        name = _unwrapped(metric).__name__
-        known = {
-            "response_method": _RESPONSES.get(name, "predict"),
-            "greater_is_better": not name.endswith(_LOSS_ENDINGS),
-        }
-        keywords = getattr(metric, "keywords", {})
-        if name == "roc_auc_score" and "max_fpr" in keywords | arguments:
-            return Metric(partial(_partial_roc_auc, **keywords), known | arguments)
-        # The others that take no pos_label treat both classes alike.
-        arguments = known | {key: value for key, value in arguments.items() if key != "pos_label" or key in takes}
+        return _sklearn_metric(metric, arguments)
     return Metric(metric, arguments)
+
+
+def _sklearn_metric(function: Any, arguments: dict[str, Any]) -> Metric:
+    """One of scikit-learn's functions, whose name tells its prediction and its direction."""
+    name = _unwrapped(function).__name__
+    known = {
+        "response_method": _RESPONSES.get(name, "predict"),
+        "greater_is_better": not name.endswith(_LOSS_ENDINGS),
+    }
+    keywords = getattr(function, "keywords", {})
+    if name == "roc_auc_score" and "max_fpr" in keywords | arguments:
+        return Metric(partial(_partial_roc_auc, **keywords), known | arguments)
+    if "pos_label" not in signature(function).parameters:  # it treats both classes alike
+        arguments = {key: value for key, value in arguments.items() if key != "pos_label"}
+    return Metric(function, known | arguments)
 
 
 def _partial_roc_auc(y_true: Any, y_score: Any, *, pos_label: Any = 1, **arguments: Any) -> float:
@@ -150,6 +159,7 @@ def _partial_roc_auc(y_true: Any, y_score: Any, *, pos_label: Any = 1, **argumen
 
 
 def _named_scorer(name: str) -> Any:
+    """scikit-learn's scorer of this name, if it is one for classes that takes weights."""
     names = [each for each in metrics.get_scorer_names() if each.endswith(_WEIGHTED_ENDINGS) and "ovo" not in each]
     if name not in names:
         choices = sorted({*names, *_FUNCTIONS, "conditional_log_loss"} - {name})

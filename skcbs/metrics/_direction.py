@@ -45,7 +45,8 @@ def is_loss(metric_of: Callable[[np.ndarray], float], outcome: np.ndarray, n_cla
         right = metric_of(outcome)
         wrong = _value_or_nan(metric_of, mistaken)
         if np.isnan(wrong):
-            wrong = _value_or_nan(metric_of, np.where(np.arange(len(outcome)) % 2, mistaken, outcome))
+            half_mistaken = np.where(np.arange(len(outcome)) % 2, mistaken, outcome)
+            wrong = _value_or_nan(metric_of, half_mistaken)
         constants = (_value_or_nan(metric_of, np.full_like(outcome, label)) for label in range(n_classes))
         return right < wrong and not any(constant < right for constant in constants)
 

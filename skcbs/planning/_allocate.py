@@ -1,4 +1,8 @@
-"""A budget of rows, spread over strata."""
+"""A budget of rows, spread over strata.
+
+Neyman's allocation (Cochran 1977, section 5.5) makes n_h proportional to N_h S_h, where N_h is a stratum's population
+and S_h the standard deviation of its units' influence.
+"""
 
 from typing import Any
 
@@ -10,6 +14,10 @@ from skcbs._inputs.frames import as_names
 from skcbs._inputs.messages import check_number, listing
 from skcbs.exceptions import DesignError
 from skcbs.planning._pilot import Pilot
+
+_LEAST_NEED = 1e-12  # of the greatest need; small enough to get rows only once every other stratum is full
+# The logarithm of the multiplier lies between these. e⁻¹ gives no stratum a row, and e⁷⁰ gives the least need 10¹⁸.
+_LOG_MULTIPLIERS = (-1, 70)
 
 
 def allocate(
@@ -68,34 +76,45 @@ def allocate(
                 f"{unseen:.3%} of the population is in cells where the pilot has no row. Draw it with min_controls=2."
             )
     chosen = _chosen(pilot, as_names(terms, "terms"))
+    # Each term counts by its variance relative to that in the whole population.
     importance = np.divide(1, pilot.std_errors(population) ** 2, out=np.zeros(len(chosen)), where=chosen)
     most = np.where(population > 0, budget, 0) if isinstance(strata, KnownShares) else np.round(population)
     least = np.minimum(min_size, most)
     if not least.sum() <= budget <= most.sum():
         raise ValueError(
-            f"budget must be from {least.sum():,.0f}, for min_size={min_size} rows a stratum, to the population's "
+            f"budget must be from {least.sum():,.0f}, for min_size={min_size} rows per stratum, to the population's "
             f"{most.sum():,.0f}; got {budget:,}."
         )
-    sizes = _spread(budget, (population * pilot.spreads(importance)).ravel(), least.ravel(), most.ravel())
+    need = population * pilot.spreads(importance)
+    sizes = _apportion(budget, need.ravel(), least.ravel(), most.ravel())
     keys = [(*cell, label) if cell else label for cell in strata.rows.cell_keys for label in pilot.predictor.labels]
     return dict(zip(keys, sizes.tolist(), strict=True))
 
 
 def _chosen(pilot: Pilot, terms: list[Any]) -> np.ndarray:
+    """Which terms the plan is for."""
     if not terms:
         return pilot.is_slope
-    known = [term for term, remark in zip(pilot.terms, pilot.predictor.coefficients.remarks, strict=True) if not remark]
+    have_errors = pilot.predictor.coefficients.have_errors
+    known = [term for term, has_error in zip(pilot.terms, have_errors, strict=True) if has_error]
     if strangers := [term for term in terms if term not in known]:
         raise ValueError(f"terms has {listing(strangers)}, but the pilot estimates only {listing(known)}.")
     return np.array([term in terms for term in pilot.terms])
 
 
-def _spread(budget: int, need: np.ndarray, least: np.ndarray, most: np.ndarray) -> np.ndarray:
+def _apportion(budget: int, need: np.ndarray, least: np.ndarray, most: np.ndarray) -> np.ndarray:
     """Whole numbers that sum to the budget, in proportion to `need` between their limits."""
     # Strata of identical units need no more rows, but share what the others cannot take.
-    need = np.maximum(need / (need.max() or 1), 1e-12)
-    level = optimize.brentq(lambda x: np.clip(np.exp(x) * need, least, most).sum() - budget, -1, 70, xtol=1e-13)
-    exact = np.clip(np.exp(level) * need, least, most)
+    need = np.maximum(need / (need.max() or 1), _LEAST_NEED)
+
+    def sizes_at(log_multiplier: float) -> np.ndarray:
+        return np.clip(np.exp(log_multiplier) * need, least, most)
+
+    root = optimize.brentq(lambda x: sizes_at(x).sum() - budget, *_LOG_MULTIPLIERS, xtol=1e-13)
+    exact = sizes_at(root)
+
+    # Round down, and give the rows that are left to the largest remainders.
     sizes = np.floor(exact).astype(int)
-    sizes[np.argsort(sizes - exact, kind="stable")[: budget - sizes.sum()]] += 1
+    by_remainder = np.argsort(sizes - exact, kind="stable")
+    sizes[by_remainder[: budget - sizes.sum()]] += 1
     return sizes

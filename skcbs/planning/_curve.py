@@ -1,4 +1,4 @@
-"""Standard errors against the number of controls a case."""
+"""Standard errors against the number of controls per case."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 from skcbs._designs.matched import matched_sizes
 from skcbs._inputs.messages import check_number
 from skcbs._results.estimates import make_frame
-from skcbs._results.table import Shown, Table, number, shown_rows
+from skcbs._results.printout import Printout, Shown, number, shown_rows
 from skcbs.planning._pilot import Pilot
 
 
@@ -46,14 +46,14 @@ class RatioCurve(Shown):
         columns = {"ratio": self.ratios.repeat(len(self.terms)), "term": self.terms.tolist() * len(self.ratios)}
         return make_frame(columns | {"std_error": self.std_error.ravel()}, backend)
 
-    def _table(self) -> Table:
+    def _printout(self) -> Printout:
         shown, cut = shown_rows(len(self.terms))
         rows = [[str(self.terms[k]), *map(number, self.std_error[:, k]), number(self.full_std_error[k])] for k in shown]
         rows.append(["worst loss", *(f"{loss:.0%}" for loss in self.worst_loss), "0%"])
         answer = "none of these" if self.smallest_ratio is None else f"{self.smallest_ratio:g}"
         facts = {f"Smallest ratio that loses at most {100 * self.loss:g}%": answer}
         headings = ["", *(f"{ratio:g}" for ratio in self.ratios), "all"]
-        return Table("Standard errors by controls a case", facts, headings, rows, cut)
+        return Printout("Standard errors by controls per case", facts, headings, rows, cut)
 
 
 def ratio_curve(
@@ -67,7 +67,7 @@ def ratio_curve(
     sample_weight: Any = None,
     cells: Any = None,
 ) -> RatioCurve:
-    """Project each coefficient's standard error from one pilot fit to other numbers of controls a case.
+    """Project each coefficient's standard error from one pilot fit to other numbers of controls per case.
 
     The projected samples hold every case, and are matched within the pilot's cells, as by `ChoiceBasedSampler`. Under
     `PopulationShares`, which gives no counts, they have the pilot's number of cases. These are large-sample standard
@@ -106,8 +106,17 @@ def ratio_curve(
         check_number("Each of ratios", ratio)
     rising = np.unique(np.asarray(ratios, dtype=float))
     pilot = Pilot.of(model, X, y, sample_weight, cells)
-    errors = np.array([pilot.std_errors(matched_sizes(pilot.population, pilot.case, r, min_controls)) for r in rising])
+    plans = [matched_sizes(pilot.population, pilot.case, ratio, min_controls) for ratio in rising]
+    errors = np.array([pilot.std_errors(sizes) for sizes in plans])
     full = pilot.std_errors(pilot.population)
     worst = (errors[:, pilot.is_slope] / full[pilot.is_slope]).max(axis=1) - 1
-    smallest = next((float(ratio) for ratio in rising[worst <= loss]), None)
-    return RatioCurve(rising, np.array(pilot.terms, dtype=object), errors, full, worst, loss, smallest)
+    adequate = rising[worst <= loss]
+    return RatioCurve(
+        ratios=rising,
+        terms=np.array(pilot.terms, dtype=object),
+        std_error=errors,
+        full_std_error=full,
+        worst_loss=worst,
+        loss=loss,
+        smallest_ratio=float(adequate[0]) if len(adequate) else None,
+    )

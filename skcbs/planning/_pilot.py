@@ -1,7 +1,22 @@
-"""A pilot fit as a picture of the population, and the covariance that other sample sizes would give."""
+"""A pilot fit as a picture of the population, and the covariance that other sample sizes would give.
+
+A stratum h is a cell and a class. It has N_h units, and a planned sample draws n_h of them, at the rate r_h = n_h/N_h.
+Pilot row i stands for a_ij = p_ij / Σ_k p_ik r⁰_k units of class j, where p are the model's probabilities and r⁰ the
+pilot's own rates in the row's cell. A sum over the population is then a sum over i and j, weighted by a_ij.
+
+With s_ij and I_ij the score and information of row i in class j, each covariance is B M B:
+
+- The weighted estimator (Manski and Lerman 1977) has B⁻¹ = Σ a_ij I_ij and M = Σ a_ij s_ij s_ij' / r_j − F.
+- The conditional estimator (Manski and McFadden 1981) has B⁻¹ = Σ a_ij r_j c_ij c_ij' and M = B⁻¹ − F. Here
+  c_ij = s_ij − Σ_k q_ik s_ik is the score given that the row was drawn, and q_ik is proportional to a_ik r_k.
+
+F is what fixing the sizes removes (`SamplingVariance.fixed_size_term`). A fit's penalty is added to B⁻¹.
+
+In the einsums, j runs over classes, k and l over a row's index, m over rows, t over cells and p over parameters.
+"""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +38,13 @@ from skcbs.inspection._predictor import Predictor
 from skcbs.inspection._study import Study
 
 
+class Sandwich(NamedTuple):
+    """B and M, each (P, P)."""
+
+    bread: np.ndarray
+    meat: np.ndarray
+
+
 @dataclass(frozen=True)
 class Pilot:
     """Each of the pilot's rows stands for population units of every class, in the proportions that the model gives.
@@ -38,11 +60,12 @@ class Pilot:
         All of the index's rows, as one block.
     strata : Strata
     cell : ndarray of shape (n_rows,)
-    classes : Terms
-        Every row's terms in every class.
+    by_class : Terms
+        Every row's log probability, score and information, in every class.
     units : ndarray of shape (n_classes, n_rows)
+        The a_ij.
     population : grid
-        Under shares, it is scaled so that it has just the pilot's cases.
+        The N_h. Under shares, they are scaled so that there are just the pilot's cases.
     case : int
         The position of the cases among the classes.
     """
@@ -52,33 +75,43 @@ class Pilot:
     data: Any
     strata: Strata
     cell: np.ndarray
-    classes: Terms
+    by_class: Terms
     units: np.ndarray
     population: np.ndarray
     case: int
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, sample_weight: Any, cells: Any) -> Self:
+        """Read a fitted model with the data that it was fitted to."""
         predictor = Predictor.of(model)
         predictor.estimator._check_level()
         problem = Study.of(predictor, X, y, sample_weight, cells, None).problem
-        strata, index, rows = problem.strata, problem.index, problem.strata.rows
         _check_plannable(predictor, problem)
+        strata, index, rows = problem.strata, problem.index, problem.strata.rows
+
+        # 1. The population of each stratum.
         population = strata.population if isinstance(strata, KnownTotals) else strata.drawn * strata.stratum_weights()
         drawn_by = predictor.record.sampler or predictor.record.design
         case = case_position(rows.classes, population.sum(axis=0), drawn_by.pos_label)
-        scale = strata.class_counts[case] / population[:, case].sum() if isinstance(strata, KnownShares) else 1.0
-        population = scale * population[: strata.n_cells]
-        cell = np.zeros(index.n_rows, dtype=np.intp) if rows.cells is None else rows.cells.codes.astype(np.intp)
+        if isinstance(strata, KnownShares):
+            population = population * (strata.class_counts[case] / population[:, case].sum())
+        population = population[: strata.n_cells]
+
+        # 2. What each row would contribute in each class.
         data = index.block(slice(0, index.n_rows))
         with np.errstate(all="ignore"):
-            classes = problem.link.every_class(index.matvec(data, predictor.solution.params), True)
+            by_class = problem.link.every_class(index.matvec(data, predictor.solution.params), with_hessian=True)
         # A class that a row cannot have, such as an unavailable alternative, adds nothing.
-        classes = classes._replace(score=np.where(np.isfinite(classes.log_p)[:, None], classes.score, 0))
-        proba = np.exp(classes.log_p)
+        is_possible = np.isfinite(by_class.log_p)
+        by_class = by_class._replace(score=np.where(is_possible[:, None], by_class.score, 0))
+
+        # 3. The units that it stands for.
+        cell = np.zeros(index.n_rows, dtype=np.intp) if rows.cells is None else rows.cells.codes.astype(np.intp)
+        proba = np.exp(by_class.log_p)
         rates = stratum_rates(strata.drawn[: strata.n_cells], population)[cell].T
-        units = weigh(proba / (proba * rates).sum(axis=0), rows.frequency)
-        return cls(predictor, index, data, strata, cell, classes, units, population, case)
+        chance_of_draw = (proba * rates).sum(axis=0)
+        units = weigh(proba / chance_of_draw, rows.frequency)
+        return cls(predictor, index, data, strata, cell, by_class, units, population, case)
 
     @property
     def terms(self) -> list[str]:
@@ -88,24 +121,35 @@ class Pilot:
     def is_slope(self) -> np.ndarray:
         """The terms that a plan is for by default: those that the pilot determines, less the intercepts if it can."""
         known = self.predictor.coefficients.have_errors
-        return known & ~self.index.is_constant if (known & ~self.index.is_constant).any() else known
+        slopes = known & ~self.index.is_constant
+        return slopes if slopes.any() else known
 
     def std_errors(self, sizes: np.ndarray) -> np.ndarray:
         """The standard errors, (P,), of a sample with this grid of sizes."""
-        weighted = isinstance(self.predictor.estimator, WESMLClassifier)
-        bread, meat = (self._weighted_bread, self._weighted_meat(sizes)) if weighted else self._conditional(sizes)
+        bread, meat = self._sandwich(sizes)
         lever = self.index.basis @ bread
         variance = np.maximum(((lever @ meat) * lever).sum(axis=1), 0)
         return np.where(self.predictor.coefficients.have_errors, np.sqrt(variance), np.nan)
 
+    def _sandwich(self, sizes: np.ndarray) -> Sandwich:
+        if isinstance(self.predictor.estimator, WESMLClassifier):
+            return self._weighted_sandwich(sizes)
+        return self._conditional_sandwich(sizes)
+
     def spreads(self, importance: np.ndarray) -> np.ndarray:
-        """The grid of standard deviations of a unit's influence, with each term's square times its `importance`."""
+        """The grid of standard deviations of a unit's influence, with each term's square times its `importance`.
+
+        A unit's influence is B s. With G = B' diag(importance) B, and T_h the sum of a stratum's scores,
+
+            (N_h S_h)² = N_h Σ a_ij s_ij' G s_ij − T_h' G T_h.
+        """
         lever = self.index.basis @ self._weighted_bread
-        metric, score = weighted_outer(lever, importance), self.classes.score
-        squares = np.einsum("jkm,klm,jlm->jm", score, self.index.variance(self.data, metric), score)
-        totals = self._totals
-        spread = self._by_stratum(self._stratum_units * squares) * self.population
-        spread -= np.einsum("tjp,tjp->tj", totals @ metric, totals)
+        metric = weighted_outer(lever, importance)
+        score = self.by_class.score
+        unit_squares = np.einsum("jkm,klm,jlm->jm", score, self.index.variance(self.data, metric), score)
+        sum_of_squares = self._by_stratum(self._stratum_units * unit_squares)
+        square_of_sum = np.einsum("tjp,tjp->tj", self._totals @ metric, self._totals)
+        spread = self.population * sum_of_squares - square_of_sum
         return divide(np.sqrt(np.maximum(spread, 0)), self.population)
 
     @cached_property
@@ -115,29 +159,32 @@ class Pilot:
 
     @cached_property
     def _totals(self) -> np.ndarray:
-        return self._sums(self._stratum_units, self.classes.score)
+        """The T_h."""
+        return self._sums(self._stratum_units, self.by_class.score)
 
     @cached_property
     def _weighted_bread(self) -> np.ndarray:
-        assert self.classes.information is not None
-        information = np.einsum("jm,jklm->klm", self._stratum_units, self.classes.information)
+        assert self.by_class.information is not None
+        information = np.einsum("jm,jklm->klm", self._stratum_units, self.by_class.information)
         # The penalty was set against weights that give the cases a mean of 1.
         unit = self.population[:, self.case].sum() / self.strata.class_counts[self.case]
         return self._bread(self.index.gram(self.data, information), unit)
 
-    def _weighted_meat(self, sizes: np.ndarray) -> np.ndarray:
-        weights = divide(self.population, sizes)[self.cell].T
-        return self._squares(self._stratum_units * weights, self.classes.score) - self._fixed(self._totals, sizes)
+    def _weighted_sandwich(self, sizes: np.ndarray) -> Sandwich:
+        weights = divide(self.population, sizes)[self.cell].T  # 1 / r_j
+        squares = self._squares(self._stratum_units * weights, self.by_class.score)
+        return Sandwich(self._weighted_bread, squares - self._fixed(self._totals, sizes))
 
-    def _conditional(self, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        sampled = self.units * stratum_rates(sizes, self.population)[self.cell].T
-        proba = divide(sampled, np.broadcast_to(sampled.sum(axis=0), sampled.shape))
-        score = self.classes.score - np.einsum("jm,jkm->km", proba, self.classes.score)
+    def _conditional_sandwich(self, sizes: np.ndarray) -> Sandwich:
+        sampled = self.units * stratum_rates(sizes, self.population)[self.cell].T  # a_ij r_j
+        proba = divide(sampled, np.broadcast_to(sampled.sum(axis=0), sampled.shape))  # q_ij
+        score = self.by_class.score - np.einsum("jm,jkm->km", proba, self.by_class.score)  # c_ij
         information = self._squares(sampled, score)
-        return self._bread(information), information - self._fixed(self._sums(sampled, score), sizes)
+        fixed = self._fixed(self._sums(sampled, score), sizes)
+        return Sandwich(self._bread(information), information - fixed)
 
     def _fixed(self, totals: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """The variance that holding the sizes fixed removes."""
+        """F, the variance that holding the sizes fixed removes."""
         return self.strata.variance().with_sizes(sizes).fixed_size_term(totals.reshape(sizes.size, -1))
 
     def _bread(self, information: np.ndarray, unit: float = 1.0) -> np.ndarray:
@@ -146,16 +193,17 @@ class Pilot:
         return invert(information + penalty, ~solution.aliased)
 
     def _squares(self, units: np.ndarray, score: np.ndarray) -> np.ndarray:
+        """The sum of the scores' outer products, (P, P)."""
         return self.index.gram(self.data, np.einsum("jm,jkm,jlm->klm", units, score, score))
 
     def _sums(self, units: np.ndarray, score: np.ndarray) -> np.ndarray:
         """The scores summed in each stratum, (n_cells, n_classes, P)."""
         parts = units[:, None] * score
-        return np.stack(
-            [self.index.rmatvec_groups(self.data, each, self.cell, self.strata.n_cells) for each in parts], 1
-        )
+        sums = [self.index.rmatvec_groups(self.data, part, self.cell, self.strata.n_cells) for part in parts]
+        return np.stack(sums, axis=1)
 
     def _by_stratum(self, values: np.ndarray) -> np.ndarray:
+        """Values of shape (n_classes, n_rows), summed into a grid."""
         return np.array([np.bincount(self.cell, each) for each in values]).T
 
 

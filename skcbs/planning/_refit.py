@@ -13,8 +13,8 @@ def smallest_adequate_ratio(
 ) -> int:
     """A ``refit=`` rule that picks the smallest ratio whose score is as good as the best, within noise.
 
-    Once corrected, scores are flat past a few controls a case, so a search's own winner is chance. Among the candidates
-    at the chosen ratio, this picks the best. Set the options with ``functools.partial``.
+    Once corrected, scores are flat past a few controls per case, so a search's own winner is chance. Among the
+    candidates at the chosen ratio, this picks the best. Set the options with ``functools.partial``.
 
     Parameters
     ----------
@@ -39,20 +39,24 @@ def smallest_adequate_ratio(
     >>> smallest_adequate_ratio(results)
     1
     """
-    ratios, folds = _ratios(cv_results["params"]), _fold_scores(cv_results, metric)
+    ratios = _ratios(cv_results["params"])
+    folds = _fold_scores(cv_results, metric)
     means = folds.mean(axis=0)
     if not np.isfinite(means).any():
         raise ValueError("No candidate has a finite score. Search with error_score='raise' to see why.")
     if tolerance is None:
         if len(folds) < 2:
             raise ValueError("One split cannot show how noisy the scores are. Use more folds, or give tolerance=.")
-        tolerance = folds[:, np.nanargmax(means)].std(ddof=1) / np.sqrt(len(folds))
+        # The one-standard-error rule (Breiman, Friedman, Olshen and Stone 1984).
+        best = folds[:, np.nanargmax(means)]
+        tolerance = best.std(ddof=1) / np.sqrt(len(folds))
     check_number("tolerance", tolerance, zero=True)
     adequate = np.flatnonzero(means >= np.nanmax(means) - tolerance)
     return int(min(adequate, key=lambda k: (ratios[k], -means[k])))
 
 
 def _ratios(candidates: list[dict[str, Any]]) -> list[float]:
+    """Each candidate's ratio. One that has none counts as the largest."""
     names = {name for candidate in candidates for name in candidate if name.rpartition("__")[2] == "ratio"}
     if len(names) != 1:
         raise ValueError(

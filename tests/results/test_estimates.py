@@ -7,7 +7,7 @@ from scipy import stats
 
 import skcbs
 from skcbs import Estimates
-from skcbs._results.table import number
+from skcbs._results.printout import number
 from skcbs.exceptions import SeparationWarning
 
 SHARES = skcbs.PopulationShares(0.03)

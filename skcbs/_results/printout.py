@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 BLANK = "-"
+# Longer tables show only their ends. The limit is the default of pandas.
 _MOST_ROWS = 60
 _END_ROWS = 10
 
 
-class Table(NamedTuple):
+class Printout(NamedTuple):
     """Cells that are already text. The first column, and any that has no heading, is aligned left."""
 
     title: str
@@ -24,16 +25,21 @@ class Table(NamedTuple):
         margin = max(map(len, self.facts), default=0) + 1
         lines = [self.title, *(f"  {name + ':':<{margin}} {fact}" for name, fact in self.facts.items())]
         if self.headings:
-            widths = [max(map(len, column)) for column in zip(self.headings, *self.rows, strict=True)]
-            head, *body = (
-                "  ".join(
-                    cell.ljust(width) if left else cell.rjust(width)
-                    for cell, width, left in zip(row, widths, self._left(), strict=True)
-                ).rstrip()
-                for row in (self.headings, *self.rows)
-            )
-            lines += ["", head, "-" * (sum(widths) + 2 * len(widths) - 2), *body]
-        return "\n".join([*lines, *[""] * bool(self.notes), *self.notes])
+            lines += ["", *self._text_rows()]
+        if self.notes:
+            lines += ["", *self.notes]
+        return "\n".join(lines)
+
+    def _text_rows(self) -> list[str]:
+        """The headings, a rule, and the rows."""
+        widths = [max(map(len, column)) for column in zip(self.headings, *self.rows, strict=True)]
+        lines = []
+        for row in (self.headings, *self.rows):
+            cells = zip(row, widths, self._left(), strict=True)
+            padded = [cell.ljust(width) if left else cell.rjust(width) for cell, width, left in cells]
+            lines.append("  ".join(padded).rstrip())
+        rule = "--".join("-" * width for width in widths)
+        return [lines[0], rule, *lines[1:]]
 
     def html(self) -> str:
         """Styles are inline and set no colour, so they suit any theme and touch nothing else on the page."""
@@ -52,7 +58,7 @@ class Table(NamedTuple):
         )
 
     def _left(self) -> list[bool]:
-        return [not (position and heading) for position, heading in enumerate(self.headings)]
+        return [position == 0 or not heading for position, heading in enumerate(self.headings)]
 
     def _html_row(self, row: Sequence[str], tag: str, style: str) -> str:
         cells = (
@@ -64,16 +70,16 @@ class Table(NamedTuple):
 
 
 class Shown:
-    """A result that is shown as a `Table`."""
+    """A result that is shown as a `Printout`."""
 
-    def _table(self) -> Table:
+    def _printout(self) -> Printout:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return self._table().text()
+        return self._printout().text()
 
     def _repr_html_(self) -> str:
-        return self._table().html()
+        return self._printout().html()
 
 
 def shown_rows(n_rows: int) -> tuple[list[int], list[str]]:
@@ -92,18 +98,26 @@ def number(value: float, figures: int = 3) -> str:
         return f"{value + 0.0:g}"
     rounded = f"{value:.{figures - 1}e}"
     power = int(rounded.partition("e")[2])
-    return f"{float(rounded):.{max(figures - 1 - power, 0)}f}" if -5 < power < 6 else rounded
+    if not -5 < power < 6:
+        return rounded
+    decimals = max(figures - 1 - power, 0)
+    return f"{float(rounded):.{decimals}f}"
 
 
 def figures_for(value: float, error: float) -> int:
     """Three significant figures, or as many as show the error's leading two."""
     if not (0 < error < abs(value) < np.inf):
         return 3
-    return int(np.clip(np.floor(np.log10(abs(value))) - np.floor(np.log10(error)) + 2, 3, 8))
+    powers_apart = np.floor(np.log10(abs(value))) - np.floor(np.log10(error))
+    return int(np.clip(powers_apart + 2, 3, 8))
 
 
 def p_text(p_value: float) -> str:
-    return BLANK if np.isnan(p_value) else "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+    if np.isnan(p_value):
+        return BLANK
+    if p_value < 0.001:
+        return "<0.001"
+    return f"{p_value:.3f}"
 
 
 def interval_heading(level: float) -> tuple[str, str]:

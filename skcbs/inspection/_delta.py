@@ -1,0 +1,57 @@
+"""Differences and ratios of averages, with the derivatives that the delta method needs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+
+
+class Effect(NamedTuple):
+    """T functions f of Q averages m and P parameters θ.
+
+    Attributes
+    ----------
+    estimate : ndarray of shape (T,)
+    jacobian : ndarray of shape (T, P)
+        ∂f/∂θ, with the rows held fixed.
+    mix : ndarray of shape (T, Q)
+        ∂f/∂m.
+    rows : ndarray of shape (Q, n_rows)
+        What is averaged.
+    """
+
+    estimate: np.ndarray
+    jacobian: np.ndarray
+    mix: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def stack(cls, effects: Sequence["Effect"]) -> "Effect":
+        """The terms of several effects, one after another."""
+        if len(effects) == 1:
+            return effects[0]
+        estimate, jacobian, mix, rows = zip(*effects, strict=True)
+        return cls(np.concatenate(estimate), np.concatenate(jacobian), block_diag(*mix), np.concatenate(rows))
+
+    def take(self, positions: np.ndarray) -> "Effect":
+        """The terms at these positions."""
+        return Effect(self.estimate[positions], self.jacobian[positions], self.mix[positions], self.rows)
+
+    def minus(self, other: "Effect") -> "Effect":
+        """The difference of two plain averages, which is the average of the rows' differences."""
+        return Effect(self.estimate - other.estimate, self.jacobian - other.jacobian, self.mix, self.rows - other.rows)
+
+    def over(self, other: "Effect") -> "Effect":
+        """The ratio r = a / b, with dr = (da − r db) / b. The terms of `other` are repeated if they are fewer."""
+        n_terms = len(self.estimate)
+        other = other.take(np.arange(n_terms) % len(other.estimate))
+        reciprocal = np.divide(1, other.estimate, out=np.full(n_terms, np.nan), where=other.estimate != 0)
+        reciprocal = reciprocal[:, None]
+        ratio = self.estimate[:, None] * reciprocal
+        return Effect(
+            estimate=ratio[:, 0],
+            jacobian=reciprocal * (self.jacobian - ratio * other.jacobian),
+            mix=reciprocal * np.hstack([self.mix, -ratio * other.mix]),
+            rows=np.concatenate([self.rows, other.rows]),
+        )

@@ -1,0 +1,117 @@
+"""The Hausman test of a model: which fits it may compare, and its verdict. `_gap` has the statistic."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from skcbs._designs.strata import Strata
+from skcbs._estimators.header import describe_design
+from skcbs._estimators.wesml import WESMLClassifier
+from skcbs._inputs.messages import listing
+from skcbs._likelihoods.problem import Problem
+from skcbs._models.link import Link
+from skcbs._results.estimates import check_level
+from skcbs.inspection._gap import gap_statistic
+from skcbs.inspection._predictor import Predictor
+from skcbs.inspection._study import Study
+from skcbs.inspection._test_result import TestResult, chi_squared_fact
+
+
+def specification_test(
+    weighted: Any,
+    efficient: Any,
+    X: Any,
+    y: Any,
+    *,
+    level: float = 0.95,
+    sample_weight: Any = None,
+    cells: Any = None,
+    cluster: Any = None,
+) -> TestResult:
+    """Test whether the weighted and the efficient estimates differ by more than chance (Hausman 1978).
+
+    If the model is right, both estimate the same coefficients, and the efficient fit is the more precise. If it is
+    wrong, only the weighted fit estimates the population's best fit. The covariance of the gap comes from each row's
+    influence on it, averaged under the model, so the statistic is never negative.
+
+    Parameters
+    ----------
+    weighted : WESMLClassifier, or a pipeline that ends in one
+    efficient : PriorCorrectedLogit or CosslettLogit, or a pipeline that ends in one
+        Both fitted to the same rows, with the same design, model, features and clusters.
+    X, y, sample_weight, cells, cluster
+        As they were given to ``fit``.
+    level : float, default=0.95
+        The verdict rejects where the p-value is under ``1 - level``.
+
+    Returns
+    -------
+    TestResult
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skcbs import ChoiceBasedSampler, PriorCorrectedLogit, WESMLClassifier, inspection
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(50_000, 1))
+    >>> y = rng.logistic(size=50_000) < -5 + X[:, 0] + 0.5 * X[:, 0] ** 2
+    >>> sampler = ChoiceBasedSampler(ratio=3, random_state=0)
+    >>> weighted, efficient = WESMLClassifier(sampler).fit(X, y), PriorCorrectedLogit(sampler).fit(X, y)
+    >>> inspection.specification_test(weighted, efficient, X, y).p_value < 0.001
+    True
+    """
+    check_level(level)
+    weighted_predictor = Predictor.of(weighted, "weighted")
+    efficient_predictor = Predictor.of(efficient, "efficient")
+    names = [type(weighted_predictor.estimator).__name__, type(efficient_predictor.estimator).__name__]
+    if not isinstance(weighted_predictor.estimator, WESMLClassifier) or isinstance(
+        efficient_predictor.estimator, WESMLClassifier
+    ):
+        raise TypeError(f"weighted must be a WESMLClassifier, and efficient another estimator; got {listing(names)}.")
+    weighted_study = Study.of(weighted_predictor, X, y, sample_weight, cells, cluster)
+    efficient_study = Study.of(efficient_predictor, X, y, sample_weight, cells, cluster)
+    _check_comparable(weighted_study, efficient_study)
+
+    statistic, df = gap_statistic(weighted_study, efficient_study)
+    p_value = float(special.chdtrc(df, statistic)) if df else 1.0
+    if not df:
+        verdict = "The two estimators coincide for this model and design, so there is nothing to test. Use either."
+    elif p_value < 1 - level:
+        verdict = f"The fits differ by more than chance, a sign of a wrong model. Trust {names[0]}, or add terms."
+    else:
+        verdict = f"The fits differ by no more than chance. Use {names[1]}, which is the more precise."
+    facts = {"Fits": " against ".join(names), "Design": describe_design(weighted_predictor.record)}
+    return TestResult(statistic, df, p_value, verdict, "Specification test", facts | chi_squared_fact(statistic, df))
+
+
+def _check_comparable(weighted: Study, efficient: Study) -> None:
+    """Refuse two fits that differ in anything but the estimator."""
+    first, second = weighted.problem, efficient.problem
+    models = weighted.predictor.model, efficient.predictor.model
+    if not (first.index.n_rows == second.index.n_rows and np.array_equal(weighted.drawn, efficient.drawn)):  # type: ignore[arg-type]
+        raise ValueError("The two models were fitted to different rows. Give their samplers one integer random_state.")
+    same = {
+        "models": _same_link(models[0].link, models[1].link) and models[0].terms == models[1].terms,
+        "designs": _same_design(first.strata, second.strata),
+        "clusters": weighted.predictor.fit.fingerprint.clusters == efficient.predictor.fit.fingerprint.clusters,
+    }
+    if all(same.values()):
+        params = efficient.predictor.solution.params
+        same["features"] = np.allclose(_values(first, params), _values(second, params))
+    if not all(same.values()):
+        differing = " and ".join(name for name, equal in same.items() if not equal)
+        raise ValueError(f"The two fits have different {differing}, and may differ only in the estimator.")
+
+
+def _same_link(first: Link, second: Link) -> bool:
+    return type(first) is type(second) and first.name == second.name
+
+
+def _same_design(first: Strata, second: Strata) -> bool:
+    same_kind = second.gives_shares and type(first.variance()) is type(second.variance())
+    return same_kind and np.allclose(first.weights(), second.weights(), atol=0)
+
+
+def _values(problem: Problem, params: np.ndarray) -> np.ndarray:
+    return problem.index.matvec(problem.index.block(slice(0, problem.index.n_rows)), params)

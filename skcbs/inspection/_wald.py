@@ -1,0 +1,114 @@
+"""The Wald test that coefficients b, with covariance V, are all zero: W = b' V⁻¹ b."""
+
+import re
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from skcbs._estimators.coefficients import Coefficients
+from skcbs._estimators.header import describe_covariance
+from skcbs._inputs.messages import listing
+from skcbs._numerics.linalg import invert, is_well_conditioned
+from skcbs._results.estimates import check_level
+from skcbs._results.printout import number
+from skcbs._results.remarks import Remark
+from skcbs.inspection._predictor import Predictor
+from skcbs.inspection._test_result import TestResult, chi_squared_fact
+
+_MOST_CONDITION = 1e12  # inverting a covariance of this condition number leaves about four good digits
+
+
+def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
+    """Test that several coefficients are all zero.
+
+    Parameters
+    ----------
+    model : estimator or pipeline
+        Fitted.
+    terms : str or list of str
+        Names in ``param_names_``. A name without its class or its brackets stands for all of them: ``"C(stage)"`` is
+        ``"C(stage)[T.2]"``, ``"C(stage)[T.3]"``, and so on. Aliased terms among them are not counted.
+    level : float, default=0.95
+        The verdict rejects where the p-value is under ``1 - level``.
+
+    Returns
+    -------
+    TestResult
+
+    Examples
+    --------
+    >>> from skcbs import PopulationShares, PriorCorrectedLogit, inspection
+    >>> exposed = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40
+    >>> model = PriorCorrectedLogit(PopulationShares(0.01)).fit(exposed, [1] * 50 + [0] * 50)
+    >>> round(inspection.wald_test(model, "x0").statistic, 1)
+    15.4
+    """
+    check_level(level)
+    predictor = Predictor.of(model)
+    coefficients = predictor.coefficients
+    if coefficients.covariance is None:
+        raise ValueError("The model was fitted with cov_type=None, so it has no covariance to test with. Refit it.")
+    terms = [terms] if isinstance(terms, str) else list(terms)
+    tested = _testable(coefficients, _find_terms(predictor, terms))
+    estimate = coefficients.params[tested]
+    covariance = coefficients.covariance[np.ix_(tested, tested)]
+    if not is_well_conditioned(covariance, _MOST_CONDITION):
+        raise ValueError(
+            f"The covariance of these {len(estimate)} terms is singular: there are too few clusters, or the design "
+            "fixes a combination of them. Test fewer terms."
+        )
+    statistic = float(estimate @ invert(covariance) @ estimate)
+    p_value, reference = _refer_wald(statistic, len(estimate), predictor.fit.df)
+    finding = "these terms are not all zero" if p_value < 1 - level else "the data are consistent with all being zero"
+    verdict = f"At the {100 * (1 - level):g}% level, {finding}."
+    facts = {"Terms": listing(terms), "Standard errors": describe_covariance(predictor.fit.covariance), **reference}
+    return TestResult(statistic, len(estimate), p_value, verdict, "Wald test", facts)
+
+
+def _testable(coefficients: Coefficients, asked: np.ndarray) -> np.ndarray:
+    """The terms asked for, less the aliased ones; after refusing any that have no standard error."""
+    tested = asked & (coefficients.remarks != Remark.ALIASED)
+    lacking = tested & ~coefficients.have_errors if tested.any() else asked
+    if lacking.any():
+        names = np.array(coefficients.terms, dtype=object)
+        raise ValueError(
+            f"The terms {listing(names[lacking])} are {coefficients.remarks[lacking][0]}, and have no standard "
+            "error. Leave them out; for separated terms, pool rare levels, or use PriorCorrectedLogit with "
+            "bias_correction='firth'."
+        )
+    return tested
+
+
+def _refer_wald(statistic: float, n_terms: int, error_df: float) -> tuple[float, dict[str, str]]:
+    """The p-value, and the lines that say which distribution gave it.
+
+    A covariance with d degrees of freedom makes the statistic W of k terms Hotelling's, so that W (d − k + 1) / (k d)
+    is F on k and d − k + 1 degrees of freedom (Korn and Graubard 1990). That matters when the clusters are few.
+    """
+    if np.isinf(error_df):
+        return float(special.chdtrc(n_terms, statistic)), chi_squared_fact(statistic, n_terms)
+    denominator_df = error_df - n_terms + 1
+    if denominator_df < 1:
+        raise ValueError(f"{error_df + 1:.0f} clusters are too few to test {n_terms} terms at once. Test fewer terms.")
+    ratio = statistic * denominator_df / (n_terms * error_df)
+    lines = {"Wald statistic": number(statistic), "F": f"{number(ratio)} on {n_terms} and {denominator_df:.0f} df"}
+    return float(special.fdtrc(n_terms, denominator_df, ratio)), lines
+
+
+def _find_terms(predictor: Predictor, wanted: list[str]) -> np.ndarray:
+    """Which of the model's terms answer to one of the wanted names."""
+    model = predictor.model
+    labels = [] if model.base is None else predictor.estimator.classes_
+    class_prefix = "|".join(re.escape(f"{label}:") for label in labels)
+    spellings = [_spellings(term, class_prefix) for term in model.terms]
+    strangers = [name for name in wanted if not any(name in names for names in spellings)]
+    if strangers or not wanted:
+        raise ValueError(f"terms must be among {listing(model.terms, 20)}; got {strangers!r}.")
+    return np.array([not names.isdisjoint(wanted) for names in spellings])
+
+
+def _spellings(term: str, class_prefix: str) -> set[str]:
+    """A term with and without its class, and with and without its brackets."""
+    with_brackets = {term, re.sub(f"^({class_prefix})", "", term)}
+    return with_brackets | {re.sub(r"\[[^][]*\]", "", name) for name in with_brackets}
