@@ -9,6 +9,7 @@ from skcbs._inputs.messages import listing
 from skcbs._results.estimates import Estimates
 from skcbs._results.remarks import USABLE
 from skcbs.metrics import calibration_curve
+from skcbs.metrics._weights import model_event
 from skcbs.planning import RatioCurve, ratio_curve
 
 __all__ = ["CalibrationDisplay", "CoefficientDisplay", "RatioCurveDisplay"]
@@ -55,7 +56,12 @@ class CalibrationDisplay(_Display):
 
     @classmethod
     def from_estimator(cls, estimator: Any, X: Any, y: Any, design: Any, **arguments: Any) -> Self:
-        """Predict for rows that were drawn by `design`, and plot. The other arguments are `from_predictions`'s."""
+        """Predict for rows that were drawn by `design`, and plot. The other arguments are `from_predictions`'s.
+
+        For an skcbs model, ``pos_label`` is by default the model's event.
+        """
+        if arguments.get("pos_label") is None:
+            arguments["pos_label"] = model_event(estimator)
         return cls.from_predictions(y, estimator.predict_proba(X), design, X=X, **arguments)
 
     @classmethod
@@ -184,7 +190,7 @@ class RatioCurveDisplay(_Display):
         if curve.smallest_ratio is not None:
             handles.append(ax.axvline(curve.smallest_ratio, **_GUIDE | {"linestyle": "--"}))
             labels.append("smallest adequate ratio")
-        ax.set(xscale="log", xlabel="Controls a case", ylabel="Standard error over that with all controls")
+        ax.set(xscale="log", xlabel="Controls per case", ylabel="Standard error over that with all controls")
         ax.set_xticks(curve.ratios, [f"{ratio:g}" for ratio in curve.ratios])
         ax.set_xticks([], minor=True)
         ax.legend(handles, labels)

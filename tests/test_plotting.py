@@ -37,6 +37,16 @@ def test_calibration(fitted, ax):
     np.testing.assert_allclose(display.line_.get_data(), [predicted, observed])
 
 
+@pytest.mark.parametrize(("named", "shown"), [(None, "well"), ("ill", "ill")])
+def test_calibration_is_of_the_models_event_unless_another_is_named(case_control, ax, named, shown):
+    X, y = case_control(n_features=2)
+    y = np.where(y == 1, "ill", "well")
+    design = skcbs.PopulationShares({"ill": 0.01, "well": 0.99})
+    model = skcbs.make_pipeline(skcbs.WESMLClassifier(design, pos_label="well")).fit(X, y)
+    display = CalibrationDisplay.from_estimator(model, X, y, design, n_bins=1, pos_label=named, ax=ax)
+    np.testing.assert_allclose(display.prob_true, [{"ill": 0.01, "well": 0.99}[shown]])
+
+
 def test_coefficients_leave_out_the_intercept_and_mark_aliased_terms(fitted, ax):
     display = CoefficientDisplay.from_estimator(fitted[0], odds_ratios=True, ax=ax)
     age = fitted[0][-1].summary(odds_ratios=True)["age"]
