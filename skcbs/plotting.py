@@ -20,6 +20,7 @@ _MOST_CURVES = 10  # as many as matplotlib has colours
 
 class _Display:
     def _use(self, ax: Any, height: float = 4.0) -> Any:
+        """Keep these axes, or those of a new figure of this height in inches."""
         if ax is None:
             from matplotlib import pyplot
 
@@ -125,15 +126,18 @@ class CoefficientDisplay(_Display):
 
     def plot(self, ax: Any = None, **style: Any) -> Self:
         """Draw on `ax`, or on a new figure. `style` goes to ``Axes.errorbar``."""
-        table, terms = self.estimates, _shown_terms(self.estimates.terms, self.terms)
+        table = self.estimates
+        terms = _shown_terms(table.terms, table._intercepts, self.terms)
         rows = [table[term] for term in terms]
         remarks = dict(zip(table.terms, table.remarks, strict=True))
         known = [remarks[term] in USABLE for term in terms]
         estimate, _, low, high, _ = np.where(known, np.array(rows).T, np.nan)
-        ax, lines = self._use(ax, 1.2 + 0.3 * len(terms)), np.arange(len(terms))
+        ax = self._use(ax, height=1.2 + 0.3 * len(terms))
+        lines = np.arange(len(terms))
         is_ratio = table._is_ratio
         self.errorbar_ = ax.errorbar(estimate, lines, xerr=[estimate - low, high - estimate], **{"fmt": "o"} | style)
-        ax.axvline(float(is_ratio), **_GUIDE)
+        no_effect = 1.0 if is_ratio else 0.0
+        ax.axvline(no_effect, **_GUIDE)
         if is_ratio:
             ax.set_xscale("log")
             _plain_log_ticks(ax.xaxis, "{x:g}")
@@ -181,12 +185,13 @@ class RatioCurveDisplay(_Display):
         """Draw on `ax`, or on a new figure. `style` goes to ``Axes.plot``."""
         curve, ax = self.curve, self._use(ax)
         relative = dict(zip(curve.terms, (curve.std_error / curve.full_std_error).T, strict=True))
-        terms = _shown_terms(curve.terms[np.isfinite(curve.full_std_error)], self.terms)
+        terms = _shown_terms(curve.terms[np.isfinite(curve.full_std_error)], curve._intercepts, self.terms)
         if self.terms is None:
             terms = sorted(terms, key=lambda term: -relative[term][0])[:_MOST_CURVES]
         self.lines_ = [ax.plot(curve.ratios, relative[term], **{"marker": "."} | style)[0] for term in terms]
         limit = ax.axhline(1 + curve.loss, **_GUIDE)
-        handles, labels = [*self.lines_, limit], [*map(_text, terms), f"{100 * curve.loss:g}% wider"]
+        handles = [*self.lines_, limit]
+        labels = [*map(_text, terms), f"{100 * curve.loss:g}% wider"]
         if curve.smallest_ratio is not None:
             handles.append(ax.axvline(curve.smallest_ratio, **_GUIDE | {"linestyle": "--"}))
             labels.append("smallest adequate ratio")
@@ -197,10 +202,11 @@ class RatioCurveDisplay(_Display):
         return self
 
 
-def _shown_terms(available: np.ndarray, asked: Any) -> list[Any]:
+def _shown_terms(available: np.ndarray, intercepts: tuple[str, ...], asked: Any) -> list[Any]:
+    """The terms asked for. By default all but the intercepts, unless there are no others."""
     terms = available.tolist()
     if asked is None:
-        return [term for term in terms if str(term).rpartition(":")[2] != "intercept"] or terms
+        return [term for term in terms if term not in intercepts] or terms
     asked = [asked] if isinstance(asked, str) else list(asked)
     if strangers := [term for term in asked if term not in terms]:
         raise ValueError(f"terms has {listing(strangers)}, which is not among {listing(terms)}.")
@@ -212,8 +218,13 @@ def _plain_log_ticks(axis: Any, formatter: Any) -> None:
     from matplotlib import ticker
 
     low, high = axis.get_view_interval()
-    steps = (1,) if high > 100 * low else (1, 2, 5)
-    axis.set_major_locator(ticker.LogLocator(subs=steps) if high > 8 * low else ticker.AutoLocator())
+    if high > 100 * low:
+        locator: ticker.Locator = ticker.LogLocator(subs=(1,))
+    elif high > 8 * low:
+        locator = ticker.LogLocator(subs=(1, 2, 5))
+    else:
+        locator = ticker.AutoLocator()
+    axis.set_major_locator(locator)
     axis.set_major_formatter(formatter)
     axis.set_minor_formatter(ticker.NullFormatter())
 

@@ -57,6 +57,23 @@ def test_coefficients_leave_out_the_intercept_and_mark_aliased_terms(fitted, ax)
         CoefficientDisplay.from_estimator(fitted[0], terms=["height"], ax=ax)
 
 
+def test_a_slope_that_is_named_like_an_intercept_is_drawn(case_control, ax):
+    X, y = case_control(n_features=2)
+    X = pd.DataFrame(X, columns=["age", "line:intercept"])
+    model = skcbs.WESMLClassifier(DESIGN).fit(X, y)
+    CoefficientDisplay.from_estimator(model, ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["age", "line:intercept"]
+    assert len(RatioCurveDisplay.from_estimator(model, X, y, ax=ax).lines_) == 2
+
+
+def test_the_intercepts_of_every_class_are_left_out_against_any_base(ax):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(90, 1)), np.repeat(["a", "b", "c"], 30)
+    model = skcbs.WESMLClassifier(skcbs.PopulationShares({"a": 0.7, "b": 0.2, "c": 0.1})).fit(X, y)
+    CoefficientDisplay.from_estimator(model, base="b", ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["a:x0", "c:x0"]
+
+
 def test_ratio_curve(fitted, ax):
     curve = ratio_curve(*fitted)
     display = RatioCurveDisplay.from_estimator(*fitted, ax=ax)

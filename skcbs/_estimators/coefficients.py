@@ -20,13 +20,14 @@ class Coefficients:
     terms : list of str
     params : ndarray of shape (P,)
     covariance : ndarray of shape (P, P) or None
-    remarks : ndarray of shape (P,)
+    remarks, is_intercept : ndarray of shape (P,)
     """
 
     terms: list[str]
     params: np.ndarray
     covariance: np.ndarray | None
     remarks: np.ndarray
+    is_intercept: np.ndarray
 
     @classmethod
     def of(cls, model: Model, index: Index, fit: Fit) -> Self:
@@ -36,7 +37,7 @@ class Coefficients:
         params = basis @ fit.solution.params
         params[remarks == Remark.NOT_IDENTIFIED] = np.nan
         covariance = None if fit.covariance is None else _mapped(fit.covariance.matrix, basis, remarks)
-        return cls(model.terms, params, covariance, remarks)
+        return cls(model.terms, params, covariance, remarks, index.is_constant)
 
     @property
     def have_errors(self) -> np.ndarray:
@@ -64,7 +65,7 @@ class Coefficients:
         params[remarks == Remark.NOT_IDENTIFIED] = np.nan
         covariance = None if self.covariance is None else _mapped(np.nan_to_num(self.covariance), differences, remarks)
         names = [term.removeprefix(f"{classes[1]}:") for term in self.terms[:n_names]]
-        return Coefficients(class_terms(classes, base, names), params, covariance, remarks)
+        return Coefficients(class_terms(classes, base, names), params, covariance, remarks, self.is_intercept)
 
 
 def _remarks(model: Model, index: Index, fit: Fit) -> np.ndarray:

@@ -32,6 +32,7 @@ from skcbs._numerics.matrix import Matrix
 from skcbs._numerics.threads import hold_blas
 from skcbs._results.estimates import Estimates
 from skcbs._results.remarks import Remark
+from skcbs._results.scale import Scale
 from skcbs.exceptions import DesignWarning, IdentificationError
 
 MOST_PARAMETERS = 5_000
@@ -111,11 +112,12 @@ class LinearClassifier(DesignedClassifier):
             shown.params,
             shown.std_errors,
             level=level,
-            scale="log" if odds_ratios else "identity",
+            scale=Scale.LOG if odds_ratios else Scale.IDENTITY,
             quantity="odds ratio" if odds_ratios else "coefficient",
             title=type(self).__name__,
             facts={"Model": f"{model.description} for {modelled}", **header(self._record_, self._fit_)},
             remarks=shown.remarks,
+            is_intercept=shown.is_intercept,
             df=self._fit_.df,
         )
 

@@ -67,6 +67,7 @@ class Estimates(Shown):
     title: str = "Estimates"
     facts: Mapping[str, str] = field(default_factory=dict)
     _is_ratio: bool = False
+    _intercepts: tuple[str, ...] = ()
 
     @classmethod
     def _from_normal(
@@ -76,25 +77,26 @@ class Estimates(Shown):
         std_error: np.ndarray,
         *,
         level: float,
-        scale: Scale | str,
+        scale: Scale,
         quantity: str,
         title: str,
         facts: Mapping[str, str],
         remarks: np.ndarray,
         df: float = np.inf,
+        is_intercept: np.ndarray | None = None,
     ) -> "Estimates":
         """From estimates that are normal on `scale`. Remarked terms lose their errors.
 
         `df` is the degrees of freedom of the errors.
         """
-        scale = Scale(scale)
+        names = np.fromiter(terms, dtype=object, count=len(terms))
         error = np.where(remarks == Remark.NONE, std_error, np.nan)
         half_width = normal_quantile(level, df) * error
         with np.errstate(all="ignore"):
             # A probability has no null value to test.
             tail = np.nan if scale is Scale.LOGIT else special.stdtr(df, -np.abs(estimate / error))
             return cls(
-                terms=np.fromiter(terms, dtype=object, count=len(terms)),
+                terms=names,
                 estimate=scale.inverse(estimate),
                 std_error=error * scale.inverse_slope(estimate),
                 conf_low=scale.inverse(estimate - half_width),
@@ -106,6 +108,7 @@ class Estimates(Shown):
                 title=title,
                 facts=dict(facts),
                 _is_ratio=scale is Scale.LOG,
+                _intercepts=() if is_intercept is None else tuple(names[is_intercept]),
             )
 
     def __getitem__(self, term: Any) -> Row:

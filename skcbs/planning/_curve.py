@@ -40,6 +40,7 @@ class RatioCurve(Shown):
     worst_loss: np.ndarray
     loss: float
     smallest_ratio: float | None
+    _intercepts: tuple[str, ...] = ()
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """A "pandas", "polars" or "pyarrow" frame with the columns ``ratio``, ``term`` and ``std_error``."""
@@ -111,12 +112,14 @@ def ratio_curve(
     full = pilot.std_errors(pilot.population)
     worst = (errors[:, pilot.is_slope] / full[pilot.is_slope]).max(axis=1) - 1
     adequate = rising[worst <= loss]
+    terms = np.array(pilot.terms, dtype=object)
     return RatioCurve(
         ratios=rising,
-        terms=np.array(pilot.terms, dtype=object),
+        terms=terms,
         std_error=errors,
         full_std_error=full,
         worst_loss=worst,
         loss=loss,
         smallest_ratio=float(adequate[0]) if len(adequate) else None,
+        _intercepts=tuple(terms[pilot.index.is_constant]),
     )

@@ -8,6 +8,7 @@ from scipy import stats
 import skcbs
 from skcbs import Estimates
 from skcbs._results.printout import number
+from skcbs._results.scale import Scale
 from skcbs.exceptions import SeparationWarning
 
 SHARES = skcbs.PopulationShares(0.03)
@@ -52,7 +53,7 @@ def test_an_error_of_zero_has_no_p_value():
         np.array([0.0, 2.0]),
         np.zeros(2),
         level=0.95,
-        scale="identity",
+        scale=Scale.IDENTITY,
         quantity="effect",
         title="",
         facts={},
