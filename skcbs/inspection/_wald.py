@@ -99,7 +99,7 @@ def _refer_wald(statistic: float, n_terms: int, error_df: float) -> tuple[float,
 def _find_terms(predictor: Predictor, wanted: list[str]) -> np.ndarray:
     """Which of the model's terms answer to one of the wanted names."""
     model = predictor.model
-    labels = [] if model.base is None else predictor.estimator.classes_
+    labels: Any = [] if model.base is None else predictor.estimator.classes_
     class_prefix = "|".join(re.escape(f"{label}:") for label in labels)
     spellings = [_spellings(term, class_prefix) for term in model.terms]
     strangers = [name for name in wanted if not any(name in names for names in spellings)]
