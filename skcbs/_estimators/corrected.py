@@ -9,14 +9,15 @@ from sklearn.utils import Tags, get_tags
 
 from skcbs._checks.solution import would_overfit
 from skcbs._designs.strata import Strata
+from skcbs._estimation.recalibration import Correction
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.columns import in_fitted_order
-from skcbs._estimators.inner import check_converges, check_fitted_inner, check_inner, fit_inner, is_logit
-from skcbs._estimators.own_rows import OwnRows
-from skcbs._estimators.recalibration import Correction, level_of_logit, recalibrate
 from skcbs._estimators.record import SampleRecord
 from skcbs._estimators.sample import Sample
 from skcbs._estimators.unwrap import is_frozen, unwrap
+from skcbs._estimators.wrapped.inner import check_converges, check_fitted_inner, check_inner, fit_inner, is_logit
+from skcbs._estimators.wrapped.own_rows import OwnRows
+from skcbs._estimators.wrapped.recalibration import level_of_logit, recalibrate
 from skcbs._inputs.frames import column_names, is_frame
 from skcbs._inputs.messages import check_choice, listing, warn
 from skcbs._models.logit import Softmax
@@ -176,6 +177,7 @@ class CorrectedClassifier(DesignedClassifier):
             check_converges(self.estimator, strata.class_shares.min())
             return strata.weights(1 / strata.rarest_weight), np.zeros(len(strata.group))
         rows = strata.rows
+        # The design weights, scaled so that the units of each class weigh 1 on average.
         within = strata.weights() * (strata.class_counts / strata.class_totals).take(rows.outcome)
         varies = not np.allclose(within, or_ones(rows.frequency, len(within)), rtol=1e-9, atol=0)
         if varies and self.method == "prior":
@@ -183,7 +185,8 @@ class CorrectedClassifier(DesignedClassifier):
                 "method='prior' shifts every row's odds alike, but these rates vary by cell or by row. Use "
                 "method='auto', which weights for that, or PriorCorrectedLogit, which gives each row its own offset."
             )
-        return within if varies else None, np.log(strata.class_shares / strata.class_counts)
+        shift = np.log(strata.class_shares / strata.class_counts)  # minus the log of each class's rate (Elkan 2001)
+        return (within if varies else None), shift
 
     def _utilities(self, X: Any) -> np.ndarray:
         features = in_fitted_order(self._features(X), self._columns_)

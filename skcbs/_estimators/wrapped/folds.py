@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from skcbs._designs.clusters import Clusters
-from skcbs._estimators.repeats import comparable, leak_across
+from skcbs._estimators.wrapped.repeats import comparable, leak_across
 from skcbs.exceptions import DesignError
 
 N_FOLDS = 5

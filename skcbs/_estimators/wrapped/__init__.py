@@ -1,0 +1,1 @@
+"""What `CorrectedClassifier` needs to fit, judge and recalibrate the model that it wraps."""
