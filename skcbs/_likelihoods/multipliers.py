@@ -1,8 +1,9 @@
-"""The inner problem of Cosslett's estimator: one small convex minimisation a cell, all solved together.
+"""The inner problem of Cosslett's estimator: one small convex minimisation per cell (Scott and Wild 1997).
 
-    F_t(λ) = -Σ_i log(Σ_g λ_g P_ig) - Σ_g (N_g - n_g) log(1 - λ_g / N_t)
+    F_t(λ) = −Σ_i log D_i − Σ_g (N_g − n_g) log(1 − λ_g / N_t),  where D_i = Σ_g λ_g P_ig
 
-Exact shares are its limit for large N, where the second sum is Σ_g λ_g Q_g.
+Cell t has N_t units, N_g of them in group g, and n_g of those were drawn. Exact shares are the limit for large N, where
+the second sum is Σ_g λ_g Q_g. No two cells share a multiplier, so the Hessian of Σ_t F_t has one block per cell.
 """
 
 from dataclasses import dataclass
@@ -11,8 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-_TOL = 1e-7  # of the last Newton decrement, whose step is still taken
-_MAX_ITER = 200
+from skcbs._numerics.caching import cached_property
+from skcbs._numerics.newton import Point, Stop, maximize
+from skcbs._numerics.weights import weigh
+
+# The last step is still taken, which squares the error. Infeasible shares send λ from n to N, doubling at each step.
+_STOP = Stop(tol=1e-7, max_iter=200)
+_ALL_DRAWN = 1e-9  # a share of a stratum left undrawn that is only the rounding of its total
 
 
 class Multipliers(NamedTuple):
@@ -33,74 +39,83 @@ class InnerProblem:
     population: np.ndarray
     drawn: np.ndarray
 
-    @property
+    @cached_property
     def cell_size(self) -> np.ndarray:
+        """N_t, of shape (T, 1)."""
         return self.population.sum(axis=1, keepdims=True)
 
-    @property
-    def rest(self) -> np.ndarray:
-        """Units not drawn. Where there are none, λ is fixed at the cell's size."""
-        rest = self.population - self.drawn
-        return np.where(rest > 1e-9 * self.population, rest, 0.0)
+    @cached_property
+    def undrawn(self) -> np.ndarray:
+        """N_g − n_g."""
+        undrawn = self.population - self.drawn
+        return np.where(undrawn > _ALL_DRAWN * self.population, undrawn, 0.0)
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        """Which multipliers are estimated. That of a stratum that was drawn whole is fixed at N_t."""
+        return self.undrawn > 0
 
     def start(self) -> np.ndarray:
-        """Multipliers proportional to the rates, which are feasible for any probabilities."""
-        return self.cell_size * np.divide(
-            self.drawn, self.population, out=np.ones_like(self.drawn), where=self.rest > 0
-        )
+        """λ_g = N_t n_g / N_g, which is feasible for any probabilities."""
+        rates = np.divide(self.drawn, self.population, out=np.ones_like(self.drawn), where=self.free)
+        return self.cell_size * rates
 
     def by_row(self, multipliers: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         """A grid, (T, G), spread over the rows as (G, m)."""
         return multipliers.T if self.cells is None else multipliers.T.take(self.cells[rows], axis=1)
 
     def minimize(self, proba: np.ndarray, guess: np.ndarray) -> Multipliers:
-        """Newton's method with a line search for each cell, given each group's probability, (G, n_rows)."""
-        multipliers = guess
-        objective, total = self._objective(proba, multipliers)
-        if not np.isfinite(objective).all():
-            multipliers = np.where(np.isfinite(objective)[:, None], guess, self.start())
-            objective, total = self._objective(proba, multipliers)
-        noise = 1e-13 * (np.abs(objective) + self.drawn.sum(axis=1))
-        for _ in range(_MAX_ITER):
-            gradient, inverse, fitted = self._derivatives(proba / total, multipliers)
-            step = -np.einsum("tgh,th->tg", inverse, gradient)
-            promise = -(step * gradient).sum(axis=1)
-            done = ~(promise > np.maximum(_TOL**2, noise / 100))
-            length = np.ones(len(step))
-            for _ in range(60):
-                new, total = self._objective(proba, multipliers + length[:, None] * step)
-                failed = ~(new <= objective - 0.1 * length * promise + noise)
-                if not failed.any():
-                    break
-                length[failed] = np.where(length[failed] > 1e-15, length[failed] / 2, 0.0)
-            multipliers, objective = multipliers + length[:, None] * step, new
-            if (done | (length < 1e-9)).all():
-                break
-        return Multipliers(multipliers, float(objective.sum()), inverse, fitted)
+        """The minimum in every cell, given each group's probability, (G, n_rows). F is NaN if it has none."""
 
-    def _sum(self, values: np.ndarray) -> np.ndarray:
-        values = values if self.frequency is None else values * self.frequency
-        return values.sum(keepdims=True) if self.cells is None else np.bincount(self.cells, values, len(self.drawn))
+        def objective(params: np.ndarray, with_hessian: bool) -> Point:
+            return self._evaluate(proba, params.reshape(guess.shape), with_hessian)
 
-    def _objective(self, proba: np.ndarray, multipliers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """F by cell, which is NaN or infinite where the multipliers are infeasible; and each row's total."""
-        total = (self.by_row(multipliers) * proba).sum(axis=0)
-        rest = self.rest
-        unseen = rest * np.log1p(-np.where(rest > 0, multipliers, 0.0) / self.cell_size)
-        return -self._sum(np.log(total)) - unseen.sum(axis=1), total
+        start = guess
+        point = self._evaluate(proba, start, True)
+        if not np.isfinite(point.value):
+            infeasible = self._sum_by_cell(self._totals(proba, guess) <= 0) > 0
+            start = np.where(infeasible[:, None], self.start(), guess)
+            point = self._evaluate(proba, start, True)
+        if not np.isfinite(point.value):
+            n_cells, n_groups = guess.shape
+            return Multipliers(start, np.nan, np.zeros((n_cells, n_groups, n_groups)), np.zeros_like(guess))
+        optimum = maximize(objective, start.ravel(), _STOP, free=self.free, point=point)
+        values = optimum.params.reshape(guess.shape)
+        return Multipliers(values, -optimum.point.value, optimum.inverse, optimum.point.detail)
 
-    def _derivatives(self, ratio: np.ndarray, multipliers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        n_groups, rest = len(ratio), self.rest
-        free = rest > 0
-        fitted = np.column_stack([self._sum(row) for row in ratio])
-        slack = np.where(free, self.cell_size - multipliers, 1.0)
-        hessian = np.empty((len(rest), n_groups, n_groups))
+    def _evaluate(self, proba: np.ndarray, multipliers: np.ndarray, with_hessian: bool) -> Point:
+        """−Σ_t F_t, which is not finite where the multipliers are infeasible. The detail is the fitted shares."""
+        n_cells, n_groups = multipliers.shape
+        totals = self._totals(proba, multipliers)
+        free_multipliers = np.where(self.free, multipliers, 0.0)
+        of_drawn = weigh(np.log(totals), self.frequency).sum()
+        of_undrawn = np.sum(self.undrawn * np.log1p(-free_multipliers / self.cell_size))
+        value = of_drawn + of_undrawn
+        if not np.isfinite(value):
+            return Point(-np.inf, np.zeros(multipliers.size))
+
+        # −∂F/∂λ_g = Σ_i P_ig / D_i − (N_g − n_g) / (N_t − λ_g)
+        ratio = proba / totals
+        slack = self.cell_size - free_multipliers
+        fitted_shares = np.column_stack([self._sum_by_cell(of_group) for of_group in ratio])
+        gradient = (fitted_shares - self.undrawn / slack).ravel()
+        if not with_hessian:
+            return Point(value, gradient, None, fitted_shares)
+
+        # ∂²F/∂λ_g∂λ_h = Σ_i P_ig P_ih / D_i² + 1[g = h] (N_g − n_g) / (N_t − λ_g)²
+        hessian = np.empty((n_cells, n_groups, n_groups))
         for g, h in combinations_with_replacement(range(n_groups), 2):
-            hessian[:, g, h] = hessian[:, h, g] = self._sum(ratio[g] * ratio[h])
-        diagonal = np.einsum("tgg->tg", hessian)
-        diagonal += rest / slack**2
-        scale = np.divide(1.0, np.sqrt(diagonal), out=np.zeros_like(rest), where=free)
-        scale = scale[:, :, None] * scale[:, None]
-        hessian *= scale
-        diagonal[:] = 1 + 1e-14
-        return rest / slack - fitted, np.linalg.inv(hessian) * scale, fitted
+            hessian[:, g, h] = hessian[:, h, g] = self._sum_by_cell(ratio[g] * ratio[h])
+        diagonal = np.einsum("tgg->tg", hessian)  # a view
+        diagonal += self.undrawn / slack**2
+        return Point(value, gradient, hessian, fitted_shares)
+
+    def _totals(self, proba: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
+        """Each row's D_i."""
+        return (self.by_row(multipliers) * proba).sum(axis=0)
+
+    def _sum_by_cell(self, values: np.ndarray) -> np.ndarray:
+        values = weigh(values, self.frequency)
+        if self.cells is None:
+            return values.sum(keepdims=True)
+        return np.bincount(self.cells, values, len(self.drawn))

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 _NULL = 1e-13  # eigenvalues of a correlation matrix, relative to the largest, that are only rounding
+_LEAST_EIGENVALUE = _NULL / 10  # of a correlation matrix that is to be inverted
 SUPPORT = 1e-6  # entries of a unit null vector that are more than rounding
 _WEAK = 1e-9  # the share of a column's sum of squares that others leave, below which a Gram matrix keeps under 7 digits
 _PRECEDENCE = 2.0**5  # scales up the columns that pivoting must take first
@@ -13,7 +14,10 @@ def invert(matrix: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
     """A positive definite inverse of the rows and columns in `free`, with zeros elsewhere.
 
     Where the matrix is not positive definite its eigenvalues are made so, which keeps a Newton step uphill.
+    A block diagonal matrix is given as a stack of semidefinite blocks, (T, G, G), with `free` of shape (T, G).
     """
+    if matrix.ndim == 3:
+        return _invert_blocks(matrix, free)
     if free is not None and not free.all():
         inverse = np.zeros_like(matrix)
         if free.any():
@@ -24,8 +28,25 @@ def invert(matrix: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
         root, _ = lapack.dtrtri(factor)
         return np.dot(root, root.T)
     values, vectors, scale = _scaled_eigh(matrix)
-    root = vectors / scale[:, None] / np.sqrt(np.maximum(np.abs(values), _NULL / 10))
+    root = vectors / scale[:, None] / np.sqrt(np.maximum(np.abs(values), _LEAST_EIGENVALUE))
     return np.dot(root, root.T)
+
+
+def _invert_blocks(blocks: np.ndarray, free: np.ndarray | None) -> np.ndarray:
+    """Scale each block to a unit diagonal, invert it, and scale back. A scale of 0 drops a row and its column."""
+    diagonal = np.einsum("tgg->tg", blocks)
+    scale = np.divide(1.0, np.sqrt(diagonal), out=np.zeros_like(diagonal), where=True if free is None else free)
+    outer_scale = scale[:, :, None] * scale[:, None]
+    scaled = blocks * outer_scale
+    np.einsum("tgg->tg", scaled)[:] = 1 + _LEAST_EIGENVALUE
+    return np.linalg.inv(scaled) * outer_scale
+
+
+def matvec(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """``matrix @ vector``, where the matrix may be a stack of diagonal blocks as in `invert`."""
+    if matrix.ndim == 3:
+        return np.einsum("tgh,th->tg", matrix, vector.reshape(len(matrix), -1)).ravel()
+    return np.dot(matrix, vector)
 
 
 def is_well_conditioned(matrix: np.ndarray, most: float = 1e9) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skcbs._numerics.linalg import invert
+from skcbs._numerics.linalg import invert, matvec
 
 _SUFFICIENT = 0.1  # the share of the promised rise that a step must deliver
 _ROUNDING = 1e-12  # relative noise in a sum over many rows
@@ -19,7 +19,10 @@ _STALLING = 0.6  # one at which BFGS gains too little, so that exact Hessians ar
 
 
 class Point(NamedTuple):
-    """An objective at one point. `hessian` is negated, so positive at a maximum; `detail` is the objective's own."""
+    """An objective at one point. `hessian` is negated, so positive at a maximum; `detail` is the objective's own.
+
+    A block diagonal Hessian may be a stack of its blocks, as in `linalg.invert`.
+    """
 
     value: float
     gradient: np.ndarray
@@ -103,7 +106,7 @@ def maximize(
         if point.hessian is not None:
             inverse = invert(point.hessian, free)
         assert inverse is not None
-        step = np.dot(inverse, point.gradient)
+        step = matvec(inverse, point.gradient)
         promise = max(float(np.dot(step, point.gradient)), 0.0)
         decrement = (promise / stop.unit) ** 0.5
         rate = decrement / previous if previous else 1.0
