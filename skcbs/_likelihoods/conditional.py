@@ -87,7 +87,8 @@ class ConditionalLikelihood(RowLikelihood):
 
         def part(rows: slice) -> tuple:
             data = index.block(rows)
-            return (index.gram(data, weigh(self.tilt(data, params, rows).expected_information(), self.weight, rows)),)
+            information = self.tilt(data, params, rows).expected_information()
+            return (index.gram(data, weigh(information, self.weight, rows)),)
 
         return sum_blocks(part, index.n_rows, index.width, index.n_params**2)[0]
 

@@ -67,8 +67,8 @@ def find_moves(likelihood: ConditionalLikelihood, params: np.ndarray, problem: P
         return np.stack(by_params, axis=1), np.stack(by_rates, axis=1)
 
     sums = sum_blocks(part, index.n_rows, index.width * n_classes, n_strata * (n_classes - 1) * index.n_params)
-    counts = _spans_clusters(problem)[:, None, None, None]
-    return Moves(*(total.reshape(strata.n_cells, n_classes, n_classes - 1, -1) * counts for total in sums))
+    is_counted = _spans_clusters(problem)[:, None, None, None]
+    return Moves(*(total.reshape(strata.n_cells, n_classes, n_classes - 1, -1) * is_counted for total in sums))
 
 
 def pair_term(moves: np.ndarray) -> np.ndarray:
@@ -76,10 +76,10 @@ def pair_term(moves: np.ndarray) -> np.ndarray:
 
     It is ½ Σ_t Σ_(y ≠ y') m_t(y → y') m_t(y' → y)', since the sum over a cell's pairs is a product of two sums.
     """
-    n_classes, size = moves.shape[1], moves.shape[3]
+    n_classes, n_scores = moves.shape[1], moves.shape[3]
     own, step = np.arange(n_classes)[:, None], np.arange(1, n_classes)
     reverse = moves[:, (own + step) % n_classes, n_classes - step - 1]
-    return np.dot(moves.reshape(-1, size).T, reverse.reshape(-1, size)) / 2
+    return np.dot(moves.reshape(-1, n_scores).T, reverse.reshape(-1, n_scores)) / 2
 
 
 def _spans_clusters(problem: Problem) -> np.ndarray:

@@ -104,9 +104,8 @@ class ProfileLikelihood:
         value += multipliers.objective
         if value > self.best:
             self.guess, self.best = multipliers.values, value
-        return Point(
-            value, gradient, (hessian + hessian.T) / 2, ProfileDetail(residual, ratio, multipliers, sensitivity)
-        )
+        detail = ProfileDetail(residual, ratio, multipliers, sensitivity)
+        return Point(value, gradient, (hessian + hessian.T) / 2, detail)
 
     def scores(self, point: Point) -> Scores:
         """What each row adds to the gradient, directly and by moving its cell's multipliers and its stratum's total.
@@ -138,7 +137,9 @@ def _as_counts(strata: KnownTotals, inflation: float) -> np.ndarray:
     drawn = strata.drawn[: strata.n_cells]
     if strata.are_exact:
         shares = strata.population[: strata.n_cells]
-        return shares * (inflation * drawn.sum(axis=1) / shares.min(axis=1))[:, None]
+        cell_size = inflation * drawn.sum(axis=1) / shares.min(axis=1)
+        return shares * cell_size[:, None]
     # A survey's likelihood is that of its counts. One that is smaller than the sample is scaled up to hold it.
     counted = strata.counted[: strata.n_cells]
-    return counted * np.maximum(divide(drawn, counted).max(axis=1, keepdims=True), 1)
+    highest_rate = divide(drawn, counted).max(axis=1, keepdims=True)
+    return counted * np.maximum(highest_rate, 1)

@@ -1,4 +1,4 @@
-"""Likelihoods that are a weighted sum of one term a row."""
+"""Likelihoods that are a weighted sum of one term per row."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -10,6 +10,7 @@ from skcbs._models.index import Index
 from skcbs._models.link import Link, Terms
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.newton import Point
+from skcbs._numerics.weights import weigh
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class RowLikelihood:
 
     def take(self, rows: np.ndarray, factor: np.ndarray) -> Self:
         """The same likelihood on some of the rows, each standing for `factor` rows."""
-        weight = factor if self.weight is None else factor * self.weight[rows]
+        weight = weigh(factor, self.weight, rows)
         return replace(self, index=self.index.take(rows), outcome=self.outcome[rows], weight=weight)
 
     def evaluate(self, params: np.ndarray, with_hessian: bool) -> Point:
@@ -45,6 +46,7 @@ class RowLikelihood:
         def part(rows: slice) -> tuple:
             data = index.block(rows)
             log_p, score, information = self.terms(index.matvec(data, params), rows, with_hessian)
+            # In place, and not through `weigh`, since a fit spends most of its time here.
             if self.weight is None:
                 value = log_p.sum()
             else:
@@ -58,8 +60,11 @@ class RowLikelihood:
             residual[:, rows] = score
             return value, index.rmatvec(data, score), index.gram(data, information)
 
-        sums = sum_blocks(part, index.n_rows, index.width, index.n_params**2 if with_hessian else 0)
-        return Point(sums[0], sums[1], sums[2] if with_hessian else None, residual)
+        if not with_hessian:
+            value, gradient = sum_blocks(part, index.n_rows, index.width)
+            return Point(value, gradient)
+        value, gradient, hessian = sum_blocks(part, index.n_rows, index.width, index.n_params**2)
+        return Point(value, gradient, hessian, residual)
 
     def scores(self, point: Point) -> Scores:
         return Scores(self.index, point.detail)

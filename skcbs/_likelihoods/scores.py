@@ -7,6 +7,7 @@ import numpy as np
 from skcbs._models.index import Index, LinearIndex
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.matrix import Matrix
+from skcbs._numerics.weights import unweigh
 
 
 class Scores(NamedTuple):
@@ -53,7 +54,7 @@ class Scores(NamedTuple):
 
         def part(rows: slice) -> tuple:
             data, residual = index.block(rows), self.residual[:, rows]
-            scaled = residual if frequency is None else residual / frequency[rows]
+            scaled = unweigh(residual, frequency, rows)  # f units of score r / f add r r' / f
             if groups is None or factor is None:
                 return (index.gram(data, residual[:, None] * scaled),)
             outer = index.gram(data, residual[:, None] * (scaled * factor.take(groups[rows])))

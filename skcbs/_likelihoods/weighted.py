@@ -11,7 +11,9 @@ from skcbs._numerics.weights import unweigh
 def weighted_likelihood(problem: Problem) -> RowLikelihood:
     """Weights are scaled so that the rarest class has mean weight 1, which puts the sum on a sample's scale."""
     strata = problem.strata
-    weights = strata.rows.frequency if strata.is_uniform else strata.population_weights(1 / strata.rarest_weight)
+    weights = strata.rows.frequency
+    if not strata.is_uniform:
+        weights = strata.population_weights(1 / strata.rarest_weight)
     return RowLikelihood(problem.index, problem.link, strata.rows.outcome, weights, strata.class_shares)
 
 

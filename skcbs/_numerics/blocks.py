@@ -1,13 +1,14 @@
 """One pass over the rows, in blocks that fit the cache."""
 
+import math
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 from skcbs._numerics.threads import map_threads
 
-_BLOCK_FLOATS = 700_000
-_MOST_LANES = 32
+_BLOCK_FLOATS = 700_000  # 5.6 MB of float64
+_MOST_LANES = 32  # runs of blocks, each summed by one thread
 
 
 def sum_blocks(function: Callable[[slice], tuple], n_rows: int, width: int, result_size: int = 0) -> list[Any]:
@@ -21,18 +22,26 @@ def sum_blocks(function: Callable[[slice], tuple], n_rows: int, width: int, resu
         Takes a slice of rows. It may also write to those rows of an array. Arrays that it returns must be its own.
     n_rows : int
     width : int
-        About how many floats `function` touches for a row.
+        About how many floats `function` touches per row.
     result_size : int
         About how many floats it returns. Large results get larger blocks, and fewer partial sums.
     """
-    n_blocks = -(-n_rows * width // max(_BLOCK_FLOATS, 4 * result_size))
+    n_floats = n_rows * width
+    n_blocks = math.ceil(n_floats / max(_BLOCK_FLOATS, 4 * result_size))
     if n_blocks <= 1:
         return list(function(slice(0, n_rows)))
-    n_blocks = min(n_blocks + n_blocks % 2, n_rows)
-    blocks = [slice(*ends) for ends in pairwise(n_rows * k // n_blocks for k in range(n_blocks + 1))]
-    n_lanes = min(n_blocks, _MOST_LANES, max(2, n_rows * width // (16 * result_size + 1)))
-    lanes = [blocks[a:b] for a, b in pairwise(n_blocks * k // n_lanes for k in range(n_lanes + 1))]
+    n_blocks = min(n_blocks + n_blocks % 2, n_rows)  # even, so that two threads get equal work
+    blocks = _even_slices(n_rows, n_blocks)
+    # Each lane holds a partial sum. Together they are kept to a sixteenth of the size of the data.
+    affordable_lanes = max(2, n_floats // (16 * result_size + 1))
+    n_lanes = min(n_blocks, _MOST_LANES, affordable_lanes)
+    lanes = [blocks[run] for run in _even_slices(n_blocks, n_lanes)]
     return _total(map_threads(lambda lane: _total(map(function, lane)), lanes))
+
+
+def _even_slices(length: int, n_slices: int) -> list[slice]:
+    ends = (length * k // n_slices for k in range(n_slices + 1))
+    return [slice(start, stop) for start, stop in pairwise(ends)]
 
 
 def _total(parts: Any) -> list[Any]:

@@ -52,7 +52,11 @@ def matvec(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
 def is_well_conditioned(matrix: np.ndarray, most: float = 1e9) -> bool:
     """Whether the matrix is positive definite, with no variance inflation factor above `most`."""
     factor, failed = lapack.dpotrf(matrix)
-    return not failed and bool(np.max(np.square(lapack.dtrtri(factor)[0]).sum(axis=1) * matrix.diagonal()) < most)
+    if failed:
+        return False
+    root, _ = lapack.dtrtri(factor)
+    inflation = np.square(root).sum(axis=1) * matrix.diagonal()  # (A⁻¹)_jj A_jj
+    return bool(inflation.max() < most)
 
 
 def null_space(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,12 +13,12 @@ from scipy import sparse
 
 Block = Any  # a contiguous float64 array, or a CSR array
 
-_PROBE_ROWS = 64
+_PROBE_ROWS = 64  # enough to tell a column's distance from zero to within its order of magnitude
 _SAMPLED_VALUES = 1_000  # of a column; plenty for a median, and to see how its values were rounded
 _FAR = 30  # standard deviations from zero; a Gram matrix loses twice this ratio's digits
 _NOISE = 1e-13  # a relative spread that is only rounding, which must not be blown up into a feature
-_FEW_GROUPS = 4
-_SMALL = 2_000_000
+_FEW_GROUPS = 4  # up to here, sums by group use one dense product per group, and beyond it a sparse one
+_SMALL = 2_000_000  # floats, so a copy takes at most 16 MB
 _GRAM_FLOATS = 100_000  # of scaled rows at a time, so that they stay in the nearest large cache
 
 
@@ -43,8 +43,10 @@ class Matrix:
 
     @property
     def width(self) -> int:
-        """Floats held for a row."""
-        return 2 * self.data.nnz // max(self.n_rows, 1) if sparse.issparse(self.data) else self.n_columns
+        """Floats held per row."""
+        if sparse.issparse(self.data):
+            return 2 * self.data.nnz // max(self.n_rows, 1)  # a value and its column
+        return self.n_columns
 
     def block(self, rows: slice) -> Block:
         if isinstance(self.data, list):
@@ -63,7 +65,9 @@ class Matrix:
         """One column as it came in, with no shift."""
         if isinstance(self.data, list):
             return self.data[position]
-        return self.data[:, position] if isinstance(self.data, np.ndarray) else self.data[:, [position]].toarray()[:, 0]
+        if isinstance(self.data, np.ndarray):
+            return self.data[:, position]
+        return self.data[:, [position]].toarray()[:, 0]
 
     def sampled_columns(self) -> Iterator[np.ndarray]:
         """For each column, an even spread of its raw values that are not zero."""
@@ -86,8 +90,10 @@ class Matrix:
             data = np.empty((len(rows), self.n_columns), order="F")
             for position in range(self.n_columns):
                 data[:, position] = self.column(position)[rows]
+        elif isinstance(self.data, np.ndarray):
+            data = self.data.take(rows, axis=0)
         else:
-            data = self.data.take(rows, axis=0) if isinstance(self.data, np.ndarray) else self.data[rows]
+            data = self.data[rows]
         return replace(self, data=data, n_rows=len(rows))
 
     def settled(self) -> Self:
@@ -99,8 +105,7 @@ class Matrix:
     def find_shift(self, has_constant: bool) -> Shift | None:
         """A shift that brings columns far from zero, such as timestamps, near it; None if there are none."""
         probe = self.take(spread_positions(self.n_rows, min(self.n_rows, _PROBE_ROWS)))
-        block = probe.block(slice(0, probe.n_rows))
-        block = block.toarray() if sparse.issparse(block) else block
+        block = to_dense(probe.block(slice(0, probe.n_rows)))
         mean = block.sum(axis=0) / len(block)
         spread = np.sqrt(np.square(block - mean).sum(axis=0) / len(block))
         far = np.abs(mean) > _FAR * spread
@@ -108,7 +113,7 @@ class Matrix:
             return None
         amounts = np.where(far & (spread > _NOISE * np.abs(mean)), mean, 0.0)
         anchor = None
-        if not has_constant:
+        if not has_constant:  # the column that is most nearly constant stands in for one
             anchor = int(np.argmin(np.where(far, spread / np.abs(mean), np.inf)))
             amounts /= mean[anchor]
             amounts[anchor] = 0.0
@@ -118,7 +123,7 @@ class Matrix:
 def spread_positions(n_rows: int, size: int) -> np.ndarray:
     """Increasing positions, one from each of `size` even stretches, jittered so as not to beat with periodic data."""
     stretch = np.arange(size)
-    jitter = stretch * 0.6180339887498949
+    jitter = stretch * 0.6180339887498949  # the golden ratio's multiples have evenly spread fractional parts
     jitter -= np.floor(jitter)
     return ((stretch + jitter) * (n_rows / size)).astype(np.intp)
 
@@ -139,7 +144,9 @@ def gram(block: Block, weights: np.ndarray) -> np.ndarray:
         data = block.data * np.repeat(weights, np.diff(block.indptr))
         return (block.T.tocsr() @ sparse.csr_array((data, block.indices, block.indptr), block.shape)).toarray()
     if weights.min() < 0:
-        return -gram(block, -weights) if weights.max() <= 0 else np.dot(block.T, block * weights[:, None])
+        if weights.max() <= 0:
+            return -gram(block, -weights)
+        return np.dot(block.T, block * weights[:, None])
     roots = np.sqrt(weights)[:, None]
     total = np.zeros((block.shape[1], block.shape[1]))
     step = max(_GRAM_FLOATS // (block.shape[1] + 1), 4 * block.shape[1])
@@ -155,8 +162,7 @@ def group_sums(block: Block, weights: np.ndarray, groups: np.ndarray, n_groups: 
         members = (groups == np.arange(n_groups, dtype=groups.dtype)[:, None]) * weights
         return members.sum(axis=1), np.concatenate([combine(block, member[None]) for member in members])
     members = sparse.csc_array((weights, groups, np.arange(len(weights) + 1)), shape=(n_groups, len(weights)))
-    sums = members @ block
-    return np.bincount(groups, weights, n_groups), sums if isinstance(sums, np.ndarray) else sums.toarray()
+    return np.bincount(groups, weights, n_groups), to_dense(members @ block)
 
 
 def row_dots(block: Block, dense: np.ndarray) -> np.ndarray:
@@ -180,7 +186,9 @@ def _csr_rows(matrix: Any, rows: slice) -> Block:
 
 def _shifted(block: Block, shift: Shift) -> Block:
     if isinstance(block, np.ndarray):
-        return block - (shift.amounts if shift.anchor is None else block[:, [shift.anchor]] * shift.amounts)
+        if shift.anchor is None:
+            return block - shift.amounts
+        return block - block[:, [shift.anchor]] * shift.amounts
     # Columns far from zero have no zeros to lose.
     anchor = sparse.csr_array(np.ones((block.shape[0], 1))) if shift.anchor is None else block[:, [shift.anchor]]
     return block - anchor @ sparse.csr_array(shift.amounts[None])

@@ -1,7 +1,7 @@
 """Newton's method, with a stopping rule that no scaling of the columns or of the objective can fool.
 
 A step is measured by its decrement, ``sqrt(step @ hessian @ step)``. For a log likelihood that is the most that the
-step moves any combination of the parameters, in standard errors.
+step moves any combination of the parameters, in standard errors (Boyd and Vandenberghe 2004, section 9.5).
 """
 
 from collections.abc import Callable
@@ -11,11 +11,13 @@ import numpy as np
 
 from skcbs._numerics.linalg import invert, matvec
 
-_SUFFICIENT = 0.1  # the share of the promised rise that a step must deliver
+_SUFFICIENT = 0.1  # the share of the promised rise that a step must deliver (Armijo's condition)
 _ROUNDING = 1e-12  # relative noise in a sum over many rows
 _MOST_CUTS = 50  # which shorten a step by 1e-43, enough beside an outlier at the largest float32
+_HALVINGS = 3  # the first cuts halve a step. One that is still too long is far off, so later cuts divide it by 8.
 _SLOW = 0.3  # a ratio of successive decrements that Newton's method near a maximum never shows
 _STALLING = 0.6  # one at which BFGS gains too little, so that exact Hessians are worth their cost
+_FLAT = 0.9  # one at which the decrement has stopped falling. Near the maximum, what is left is rounding noise.
 
 
 class Point(NamedTuple):
@@ -102,6 +104,7 @@ def maximize(
         return settled is None or settled(params, step, point)
 
     for n_iter in range(1, stop.max_iter + 1):
+        # 1. The step, and how quickly the steps are shrinking.
         exact = point.hessian is not None
         if point.hessian is not None:
             inverse = invert(point.hessian, free)
@@ -113,26 +116,36 @@ def maximize(
         slow, stalling = rate > _SLOW, rate > _STALLING
         smooth = smooth and not stalling
         near = decrement**2 <= stop.tol
-        left = decrement * (rate if n_iter > 1 else 1.0)  # after this step, if it gains what the last one did
+        left = decrement * rate if n_iter > 1 else decrement  # after this step, if it gains what the last one did
+
+        # 2. Stop, or go on.
         if exact:
-            # Near the maximum, a decrement that has stopped falling is rounding noise.
-            small = decrement <= stop.tol or (near and (rate > 0.9 or (stop.trust_last_step and not slow)))
+            only_noise_left = near and rate > _FLAT
+            last_step_suffices = near and stop.trust_last_step and not slow
+            small = decrement <= stop.tol or only_noise_left or last_step_suffices
             converged = small and is_settled()
         else:
             converged = not stop.need_hessian and left <= stop.tol
-        if converged or (exact and slow and decrement < 1 and diverging and diverging(step, point)):
+        may_diverge = exact and slow and decrement < 1
+        if converged or (may_diverge and diverging and diverging(step, point)):
             return Optimum(params + step, step, point, inverse, n_iter, converged, smooth)
-        about_to_stop = (stop.need_hessian and left**2 <= stop.tol) or n_iter == stop.max_iter
+
+        # 3. Take as much of the step as raises the objective.
         if reach and (excess := reach(step)) > 1:
             step, promise = step / excess, promise / excess
-        with_hessian = exact or stalling or about_to_stop
+        about_to_converge = stop.need_hessian and left**2 <= stop.tol
+        is_last = n_iter == stop.max_iter
+        with_hessian = exact or stalling or about_to_converge or is_last
         length, new = _line_search(objective, params, step, point.value, promise, with_hessian, stop.most_cuts)
         if new is None:
             if exact:
                 return Optimum(params, step, point, inverse, n_iter, near and is_settled())
+            # The approximate Hessian led nowhere, so try the exact one from the same point.
             length, new = 0.0, objective(params, True)
             if new.hessian is None:
                 return Optimum(params, step, point, inverse, n_iter, near)
+
+        # 4. Without a new Hessian, learn from the change in the gradient.
         if new.hessian is None:
             inverse = _bfgs(inverse, length * step, point.gradient - new.gradient)
         params, point, previous = params + length * step, new, decrement
@@ -164,7 +177,10 @@ def penalized(objective: Objective, penalty: np.ndarray | None) -> Objective:
 
 
 def _is_finite(point: Point) -> bool:
-    return bool(np.isfinite(point.value + point.gradient.sum() + (0 if point.hessian is None else point.hessian.sum())))
+    total = point.value + point.gradient.sum()
+    if point.hessian is not None:
+        total += point.hessian.sum()
+    return bool(np.isfinite(total))
 
 
 def _line_search(
@@ -176,21 +192,28 @@ def _line_search(
     with_hessian: bool,
     most_cuts: int,
 ) -> tuple[float, Point | None]:
+    """Backtrack until the rise is sufficient (Nocedal and Wright 2006, algorithm 3.1). The point is None if none is."""
     length = 1.0
-    for attempt in range(most_cuts + 1):
-        trial = objective(params + length * step, with_hessian and not attempt)
-        if _is_finite(trial) and trial.value - value >= _SUFFICIENT * length * promise - _ROUNDING * abs(value):
-            # A step that had to be cut had a poor Hessian behind it.
-            return length, objective(params + length * step, True) if attempt else trial
-        length /= 2 if attempt < 3 else 8
+    for n_cuts in range(most_cuts + 1):
+        trial = objective(params + length * step, with_hessian and n_cuts == 0)
+        least_rise = _SUFFICIENT * length * promise - _ROUNDING * abs(value)
+        if _is_finite(trial) and trial.value - value >= least_rise:
+            if n_cuts > 0:  # a step that had to be cut had a poor Hessian behind it
+                trial = objective(params + length * step, True)
+            return length, trial
+        length /= 2 if n_cuts < _HALVINGS else 8
     return 0.0, None
 
 
 def _bfgs(inverse: np.ndarray, step: np.ndarray, fall: np.ndarray) -> np.ndarray:
-    """Update the inverse Hessian for a step along which the gradient fell by `fall`."""
+    """Update the inverse Hessian H for a step s, along which the gradient fell by y (Nocedal and Wright 2006, 6.17).
+
+    The change is (1 + y'Hy / s'y) ss' / s'y − (Hys' + sy'H) / s'y, which is `half` plus its transpose.
+    """
     curvature = np.dot(step, fall)
     if curvature <= 0:
         return inverse
     mapped = np.dot(inverse, fall) / curvature
-    half = np.outer(step, step * ((1 + np.dot(fall, mapped)) / (2 * curvature)) - mapped)
+    along_step = (1 + np.dot(fall, mapped)) / (2 * curvature)
+    half = np.outer(step, step * along_step - mapped)
     return inverse + half + half.T

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def weigh(values: np.ndarray, weights: np.ndarray | None, rows: slice = slice(None)) -> np.ndarray:
+def weigh(values: np.ndarray, weights: np.ndarray | None, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
     """The values, whose last axis runs over these rows, times the rows' weights. Without weights it makes no copy."""
     return values if weights is None else values * weights[rows]
 

@@ -33,7 +33,8 @@ class FreeSharesEstimate(Estimate):
 def estimate_free_shares(problem: Problem, options: Options) -> FreeSharesEstimate:
     """Profile the shares over a grid, since the likelihood is nearly flat in them, and climb from the best point."""
     refuse_discrete(problem)
-    solutions, points = zip(*(_fit_roughly(_at(problem, log_odds), options) for log_odds in SHARE_GRID), strict=True)
+    fits = [_fit_roughly(_at(problem, log_odds), options) for log_odds in SHARE_GRID]
+    solutions, points = zip(*fits, strict=True)
     heights = np.array([point.value for point in points])
     best = int(np.argmax(heights))
     # Where a vanishing class fits about as well as any share, a logit still has its slopes.
@@ -59,7 +60,7 @@ def free_shares_covariance(estimate: FreeSharesEstimate, options: Options) -> tu
     """The covariance of the parameters, and the standard errors of the shares if they are identified."""
     covariance, detail = covariance_in_any_case(estimate, options), estimate.point.detail
     # The log odds of the share follow the parameters, and have noise of their own.
-    follow = np.vstack([np.eye(len(covariance.matrix)), detail.share_pull / detail.share_information])
+    follow = np.vstack([np.eye(len(covariance.matrix)), detail.share_cross / detail.share_information])
     joint = follow @ covariance.matrix @ follow.T
     joint[-1, -1] += 1 / detail.share_information
     joint = widen(joint, estimate.profile)

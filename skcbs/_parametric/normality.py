@@ -9,7 +9,9 @@ from skcbs._likelihoods.scores import Scores
 from skcbs._parametric.concentrated import NormalDetail
 from skcbs._parametric.normal_index import normal_nodes
 
-_MOST_PROBED = 2_000
+_MOST_PROBED = 2_000  # rows; SciPy's Shapiro-Wilk p-value is accurate up to 5,000
+_LEAST_PROBED = 8  # fewer rows say next to nothing of a distribution's shape
+_TAIL = 1e-12  # keeps a quantile's normal score finite
 _FEW_VALUES = 10
 _LEVEL = 1e-4  # of each check, over all columns
 _NEAR_NORMAL = 0.99  # Shapiro and Wilk's W for rounding to a third of a standard deviation, which does no harm
@@ -40,19 +42,26 @@ def refuse_non_normal(problem: Problem, detail: NormalDetail) -> None:
     quantile of the population that it has in its class: under the model the rows are then a normal sample.
     """
     rows = _probe(problem, independent=True)
-    if len(rows) < 8:
+    if len(rows) < _LEAST_PROBED:
         return
     columns, outcome = _columns(problem, rows), problem.strata.rows.outcome[rows]
-    index = (columns @ detail.params - detail.mean) / detail.spread
+
+    # 1. Each row's quantile within its class, in which the standardised index z has a density ∝ P(y | z) φ(z).
+    standardised = (columns @ detail.params - detail.mean) / detail.spread
     nodes = normal_nodes(detail.spread, refine=16)
     log_p = problem.link.log_proba(detail.mean + detail.spread * nodes[None])
     mass = special.softmax(log_p - nodes**2 / 2, axis=1)
-    quantiles = np.cumsum(mass, axis=1) - mass / 2
-    quantile = np.choose(outcome, [np.interp(index, nodes, own) for own in quantiles])
-    move = (special.ndtri(np.clip(quantile, 1e-12, 1 - 1e-12)) - index) * detail.spread
-    varied = np.ptp(columns, axis=0) > 0
+    cdf_by_class = np.cumsum(mass, axis=1) - mass / 2
+    quantile = np.choose(outcome, [np.interp(standardised, nodes, cdf) for cdf in cdf_by_class])
+
+    # 2. Move the index to that quantile of the population. The columns follow by their regression on it, Sθ / θ'Sθ.
+    normal_score = special.ndtri(np.clip(quantile, _TAIL, 1 - _TAIL))
+    move = (normal_score - standardised) * detail.spread
     regression = detail.jacobian[1] / max(detail.jacobian[1] @ detail.params, np.finfo(float).tiny)
+    varied = np.ptp(columns, axis=0) > 0
     undone = (columns + np.outer(move, regression))[:, varied]
+
+    # 3. Test each column, with Bonferroni's correction.
     statistic, p_value = stats.shapiro((undone - undone.mean(axis=0)) / undone.std(axis=0), axis=0)
     failed = np.zeros_like(varied)
     failed[varied] = (statistic < _NEAR_NORMAL) & (p_value * len(p_value) < _LEVEL)
@@ -94,8 +103,10 @@ def _probe(problem: Problem, independent: bool) -> np.ndarray:
     rows = np.random.default_rng(0).choice(units, min(units, _MOST_PROBED), replace=False)
     if frequency is not None:
         rows = np.searchsorted(np.cumsum(frequency), rows + 0.5)
-    for way in problem.clusters.ways if independent and problem.clusters else ():
-        rows = rows[np.sort(np.unique(way.codes[rows], return_index=True)[1])]
+    if independent and problem.clusters:
+        for way in problem.clusters.ways:
+            _, first_of_each = np.unique(way.codes[rows], return_index=True)
+            rows = rows[np.sort(first_of_each)]
     return rows
 
 

@@ -58,7 +58,8 @@ def folds_by_cluster(outcome: np.ndarray, clusters: Clusters) -> np.ndarray:
     n_classes, group = int(outcome.max()) + 1, _linked_groups(clusters)
     group = np.random.default_rng(0).permutation(group.max() + 1)[group]
     group_mass = np.bincount(group, _class_balanced(outcome))
-    fold = _deal((np.cumsum(group_mass) - group_mass)[group], outcome, n_classes)
+    group_position = np.cumsum(group_mass) - group_mass
+    fold = _deal(group_position[group], outcome, n_classes)
     held_out = _class_shares(fold, N_FOLDS, outcome, n_classes).max()
     if held_out > _MOST_HELD_OUT:
         raise DesignError(
@@ -74,8 +75,10 @@ def parts_of_counts(counts: np.ndarray) -> np.ndarray:
 
     Such a row stands for many units with the same features, and it is the units that are dealt out, in turn.
     """
+    # Fold k gets each unit whose number, plus k, is a multiple of the number of folds.
     ends = np.cumsum(counts) + np.arange(N_FOLDS)[:, None]
-    return (ends // N_FOLDS - (ends - counts) // N_FOLDS) / counts
+    starts = ends - counts
+    return (ends // N_FOLDS - starts // N_FOLDS) / counts
 
 
 def _class_balanced(outcome: np.ndarray) -> np.ndarray:

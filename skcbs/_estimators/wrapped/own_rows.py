@@ -10,9 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from skcbs._inputs.frames import copy_rows, take_rows
+from skcbs._numerics.weights import or_ones
 from skcbs._sampling.select import draw_rows, tally
 
-_MOST_ROWS_PER_CLASS = 5_000
+_MOST_ROWS_PER_CLASS = 5_000  # a mean over so many is known to a few percent
 _MOST_IMBALANCE = 1.25  # a factor on the odds, which is how far the corrected risks would be off
 _CHANCE = 2.0  # standard deviations, for models that were fitted to only some of the rows
 _MEMORISED = 0.97  # of every class; a forest of full trees gets 1, and a calibrated model seldom 0.9 of the rare class
@@ -36,7 +37,7 @@ class OwnRows:
 
     @classmethod
     def of(cls, model: Any, X: Any, outcome: np.ndarray, weights: np.ndarray | None, *, every_row: bool) -> Self:
-        weights = np.ones(len(outcome)) if weights is None else weights
+        weights = or_ones(weights, len(outcome))
         counts = tally(outcome, len(model.classes_))
         if not every_row and counts.max() > _MOST_ROWS_PER_CLASS:
             sizes = np.minimum(counts, _MOST_ROWS_PER_CLASS)

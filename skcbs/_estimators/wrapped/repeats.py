@@ -10,13 +10,14 @@ from skcbs._inputs.frames import split_columns
 from skcbs._inputs.numbers import as_numbers
 from skcbs._numerics.matrix import to_dense
 
-_MOST_PROBES = 150
+_MOST_PROBES = 150  # cases whose neighbours are sought; a share of them has a standard error of at most 0.04
 _LEAST_PROBES = 20
 _FEWEST_NEAR = 30  # rows; more than most panels hold of one unit
 # A twin's distance, over that to the far neighbours. With five features or more, chance seldom gives under 0.4 in the
 # first. The second is looser, since the columns that vary within a unit add to every distance alike.
 _TWIN_EUCLIDEAN = 0.3
 _TWIN_DISAGREEMENT = 0.8
+_LEAST_SHARED = 0.1  # rows whose features stand beside another class too, per row of the rarest class
 _CHANCE = 4.0  # standard errors
 
 Distances = Callable[[int], np.ndarray]
@@ -48,9 +49,10 @@ def is_frequency_table(features: Any, outcome: np.ndarray, frequency: np.ndarray
     # Unequal rows have equal random sums with probability 0. Sums go row by row, so that equal rows round alike.
     direction = np.random.default_rng(0).random(features.shape[1])
     patterns, pattern = np.unique((features * direction).sum(axis=1), return_inverse=True)
-    is_repeated = len(np.unique(pattern * (int(outcome.max()) + 1) + outcome)) < len(outcome)
+    n_classes = int(outcome.max()) + 1
+    is_repeated = len(np.unique(pattern * n_classes + outcome)) < len(outcome)
     n_shared = len(outcome) - len(patterns)
-    return not is_repeated and n_shared >= 0.1 * np.bincount(outcome).min()
+    return not is_repeated and n_shared >= _LEAST_SHARED * np.bincount(outcome).min()
 
 
 def leak_across(features: Any, is_case: np.ndarray, fold: np.ndarray) -> Leak:
@@ -74,8 +76,11 @@ def leak_across(features: Any, is_case: np.ndarray, fold: np.ndarray) -> Leak:
     leak = Leak()
     for each in found:
         gains = each.has_twin * (each.nearest_is_case - far_share)
-        if gains.mean() > _CHANCE * gains.std() / np.sqrt(len(gains)):
-            leak = max(leak, Leak(float(gains.mean()), float(gains.mean() / (1 - far_share.mean()))))
+        gain = gains.mean()
+        standard_error = gains.std() / np.sqrt(len(gains))
+        if gain > _CHANCE * standard_error:
+            most_gain = 1 - far_share.mean()
+            leak = max(leak, Leak(float(gain), float(gain / most_gain)))
     return leak
 
 
@@ -129,7 +134,8 @@ def _neighbours(
         rows = np.argpartition(distance, 2 * n_near)[: 2 * n_near]
         rows = rows[np.argsort(distance[rows], kind="stable")]
         nearest, far = rows[0], rows[n_near:]
-        found.append((distance[nearest] < twin_limit * distance[far[0]], is_case[nearest], is_case[far].mean()))
+        has_twin = distance[nearest] < twin_limit * distance[far[0]]
+        found.append((has_twin, is_case[nearest], is_case[far].mean()))
     return _Neighbours(*np.array(found, dtype=float).T)
 
 
