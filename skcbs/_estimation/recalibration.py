@@ -2,7 +2,7 @@
 
     P(y = j) ∝ exp(shift_j + slope · log(p_j + floor))
 
-That is a choice model in which each class has an intercept and one attribute.
+The parameters are the shifts of the classes after the first, whose own is zero, and then the slope.
 """
 
 from typing import NamedTuple
@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from skcbs._likelihoods.rowwise import RowLikelihood
-from skcbs._models.choice_index import ChoiceIndex
 from skcbs._models.index import LinearIndex
 from skcbs._models.logit import Logit, Softmax
 from skcbs._numerics.matrix import Matrix
-from skcbs._numerics.newton import Point, Stop, maximize, penalize
+from skcbs._numerics.newton import Objective, Point, Stop, maximize
 
 _LEAST_SLOPE = 0.01  # keeps the model's ranking where the predictions hold no signal
 _STOP = Stop(tol=1e-4, max_iter=100)  # in standard errors, so far under the noise of the predictions
@@ -51,39 +50,60 @@ def estimate_correction(
 
     The second term is a unit normal prior. It keeps the slope finite where the predictions separate the classes.
     """
-    likelihood = _likelihood(proba, outcome, weights, floor)
-    is_shift = likelihood.index.is_constant
-    is_slope = ~is_shift
-    prior_mean = is_slope.astype(float)
-    prior_precision = np.diag(prior_mean)
-
-    def objective(params: np.ndarray, with_hessian: bool) -> Point:
-        return penalize(likelihood.evaluate(params, with_hessian), params - prior_mean, prior_precision)
+    n_classes = proba.shape[1]
+    totals = np.bincount(outcome, weights)
+    logs = Correction(np.zeros(n_classes), floor=floor).utilities(proba)
+    log_odds = logs - logs[0]
+    if n_classes == 2:
+        index = LinearIndex(Matrix(log_odds[1][:, None], len(outcome)), intercept=True)
+        likelihood: Objective = RowLikelihood(index, Logit(), outcome, weights, totals / totals.sum()).evaluate
+    else:
+        likelihood = _multinomial_likelihood(log_odds, outcome, weights)
 
     # At a slope of zero these shifts are the exact optimum, however extreme the probabilities are.
-    start = likelihood.start()
-    free = None
-    if slope is not None:
-        start[is_slope] = slope
-        free = is_shift
+    start = np.append(np.log(totals[1:] / totals[0]), slope or 0.0)
+    free = np.ones(n_classes, dtype=bool)
+    free[-1] = slope is None
     with np.errstate(all="ignore"):
-        optimum = maximize(objective, start, _STOP, free=free)
+        optimum = maximize(_with_prior(likelihood), start, _STOP, free=free)
 
-    fitted_slope = optimum.params[is_slope].item()
+    shifts, fitted_slope = optimum.params[:-1], float(optimum.params[-1])
     if fitted_slope < _LEAST_SLOPE:
         return estimate_correction(proba, outcome, weights, floor, _LEAST_SLOPE)
-    shift = np.append(0.0, optimum.params[is_shift])  # the first class is the base
-    return Recalibration(Correction(shift, fitted_slope, floor), optimum.point.value)
+    return Recalibration(Correction(np.append(0.0, shifts), fitted_slope, floor), optimum.point.value)
 
 
-def _likelihood(proba: np.ndarray, outcome: np.ndarray, weights: np.ndarray, floor: float) -> RowLikelihood:
-    n_rows, n_classes = proba.shape
-    logs = Correction(np.zeros(n_classes), floor=floor).utilities(proba)
-    shares = np.bincount(outcome, weights) / weights.sum()
-    if n_classes == 2:
-        log_odds = Matrix((logs[1] - logs[0])[:, None], n_rows)
-        return RowLikelihood(LinearIndex(log_odds, intercept=True), Logit(), outcome, weights, shares)
-    no_columns = Matrix(np.empty((n_rows, 0)), n_rows)
-    intercepts = LinearIndex(no_columns, intercept=True, height=n_classes, base=0)
-    index = ChoiceIndex(attributes=Matrix(logs.T, n_rows), available=None, chooser=intercepts)
-    return RowLikelihood(index, Softmax(), outcome, weights, shares)
+def _with_prior(likelihood: Objective) -> Objective:
+    """The likelihood less (slope − 1)² / 2."""
+
+    def objective(params: np.ndarray, with_hessian: bool) -> Point:
+        value, gradient, hessian, _ = likelihood(params, with_hessian)
+        excess = params[-1] - 1
+        gradient[-1] -= excess
+        if hessian is not None:
+            hessian[-1, -1] += 1
+        return Point(value - excess**2 / 2, gradient, hessian)
+
+    return objective
+
+
+def _multinomial_likelihood(log_odds: np.ndarray, outcome: np.ndarray, weights: np.ndarray) -> Objective:
+    """Beyond two classes. A `ChoiceIndex` gives the same, but takes up to four times as long on small samples.
+
+    A row with log odds x has the index shift + slope · x. If r is its score in that index and I its information, its
+    gradient is (r, x'r) and its negated Hessian is [[I, Ix], [x'I, x'Ix]].
+    """
+
+    def evaluate(params: np.ndarray, with_hessian: bool) -> Point:
+        shift, slope = np.append(0.0, params[:-1]), params[-1]
+        log_p, score, information = Softmax().observed(shift[:, None] + slope * log_odds, outcome, True)
+        assert information is not None
+        cross = np.einsum("jkm,km->jm", information, log_odds)  # Ix
+        gradient = np.append(score @ weights, (score * log_odds).sum(axis=0) @ weights)
+        hessian = np.empty((len(gradient), len(gradient)))
+        hessian[:-1, :-1] = information @ weights
+        hessian[:-1, -1] = hessian[-1, :-1] = cross @ weights
+        hessian[-1, -1] = (cross * log_odds).sum(axis=0) @ weights
+        return Point(log_p @ weights, gradient[1:], hessian[1:, 1:])  # the first shift is no parameter
+
+    return evaluate
