@@ -13,7 +13,6 @@ from skcbs.exceptions import DesignWarning
 
 _LEAST_THINNING = 1.5  # of the controls' mean weight over the cases'; nobody draws on the outcome for less
 _MANY_ROWS = 20  # whose frequencies would hardly all agree by chance
-_LOPSIDED = 50  # controls per case; past 20, more add next to nothing, so few draws keep as many
 _ALMOST_ALL = 0.9  # of a population; at the default ratio a sampler keeps that much only where cases are over 15%
 
 
@@ -50,18 +49,6 @@ def _doubt_rate_column(name: str, strata: Strata) -> None:
         "divide them by the largest, which changes no estimate and ends this warning.",
         DesignWarning,
     )
-
-
-def doubt_scored_sample(strata: Strata) -> None:
-    """Notice population data under rates. Rates cannot tell it from a sample, but a sample is seldom this lopsided."""
-    counts, mean_weight = strata.class_counts, strata.class_totals / strata.class_counts
-    favoured, thinned = mean_weight.argmin(), mean_weight.argmax()
-    if mean_weight[thinned] > 2 * mean_weight[favoured] and counts[thinned] > _LOPSIDED * counts[favoured]:
-        warn(
-            f"These rows hold {counts[thinned] / counts[favoured]:,.0f} controls per case, yet are weighted as a "
-            "sample that SamplingRates thinned. If they are population data the result is wrong: use RandomSample().",
-            DesignWarning,
-        )
 
 
 def doubt_frequencies(rows: Rows, drawn_by_sampler: bool) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from skcbs._designs.clusters import Clusters
-from skcbs._numerics.linalg import divide, nearest_semidefinite, weighted_outer
+from skcbs._numerics.linalg import divide, roots, weighted_outer
 from skcbs._numerics.weights import or_ones
 
 
@@ -146,19 +146,36 @@ class TwoPhase(Stratified):
         return divide(1 - divide(self.sizes, self.counted), self.sizes - 1)
 
     def _unclustered(self, scores: RowScores) -> Meat:
-        competition = self._competition()
-        squares, totals = scores.moments(self.frequency, self.stratum, 1 + competition)
-        return Meat(squares - weighted_outer(totals, competition), squares)
+        squares, all_pairs = self._squares_and_pairs(scores)
+        return Meat(squares - all_pairs, squares)
 
     def _clustered(self, scores: RowScores, clusters: Clusters) -> np.ndarray:
         """The clusters' squares hold all of the covariance of pairs that share a cluster. The other pairs compete."""
+        squares, all_pairs = self._squares_and_pairs(scores)
+        within_clusters = clusters.sum_of_squares_within(scores.sums, self.stratum, self._competition(), self.frequency)
+        clustered = clusters.sum_of_squares(scores.sums, scores.squares)
+        return _subtract_down_to(clustered, all_pairs - within_clusters, floor=squares - all_pairs)
+
+    def _squares_and_pairs(self, scores: RowScores) -> tuple[np.ndarray, np.ndarray]:
+        """Σ (1 + c_h) u_i u_i', and Σ c_h T_h T_h'."""
         competition = self._competition()
-        totals = scores.sums(self.stratum, len(competition))
-        all_pairs = weighted_outer(totals, competition)
-        pairs_within_clusters = clusters.sum_of_squares_within(scores.sums, self.stratum, competition, self.frequency)
-        return nearest_semidefinite(
-            clusters.sum_of_squares(scores.sums, scores.squares) - (all_pairs - pairs_within_clusters)
-        )
+        squares, totals = scores.moments(self.frequency, self.stratum, 1 + competition)
+        return squares, weighted_outer(totals, competition)
+
+
+def _subtract_down_to(clustered: np.ndarray, correction: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """`clustered` less `correction`, which in no direction may take it under `floor`, the meat of independent rows.
+
+    For an intercept the two terms are large and nearly equal, and with few clusters the first is noisy. Their bare
+    difference is unbiased, but now and then near zero. The directions are those in which `clustered` is the identity
+    and `correction` is diagonal, so that slopes, which the correction hardly touches, keep their clustered variance.
+    """
+    root, inverse_root = roots(clustered)
+    removed, rotation = np.linalg.eigh(inverse_root.T @ correction @ inverse_root)
+    directions = inverse_root @ rotation
+    least = np.einsum("pk,pk->k", directions, floor @ directions)
+    kept = np.maximum(1 - removed, np.clip(least, 0, 1))
+    return weighted_outer((root @ rotation).T, kept)
 
 
 def _cross_table(first: np.ndarray, n_first: int, second: np.ndarray, n_second: int, weights: np.ndarray) -> Any:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from skcbs._checks.class_mix import ClassMix, are_population_rows, check_part_of_draw, refuse_population_rows
-from skcbs._checks.mistakes import doubt_scored_sample
 from skcbs._designs.base import Design
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
@@ -26,11 +25,8 @@ def scored_strata(design: Design, rows: Rows, fitted: ClassMix | None = None) ->
         if isinstance(design, PopulationCounts) and are_population_rows(strata):
             return design._poststratify(rows)
         check_part_of_draw(strata)
-    elif isinstance(design, SamplingRates):
-        if fitted is None:
-            doubt_scored_sample(strata)
-        else:
-            refuse_population_rows(rows, fitted)
+    elif isinstance(design, SamplingRates) and fitted is not None:
+        refuse_population_rows(rows, fitted)
     return strata
 
 

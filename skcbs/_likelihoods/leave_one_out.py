@@ -87,8 +87,13 @@ def _spans_clusters(problem: Problem) -> np.ndarray:
     strata = problem.strata
     cell = strata.rows.cell_numbers()
     spans = np.ones(strata.n_cells, dtype=bool)
-    for way in problem.clusters.ways if problem.clusters else ():
+    if problem.clusters is None:
+        return spans
+    for way in problem.clusters.ways:
         one_cluster_of_each = np.empty(strata.n_cells, dtype=way.codes.dtype)
         one_cluster_of_each[cell] = way.codes
-        spans &= np.bincount(cell, way.codes != one_cluster_of_each[cell], strata.n_cells) > 0
+        # A pair belongs to a member's cluster whichever of its two columns names the member.
+        columns = problem.clusters.ways if problem.clusters.dyadic else [way]
+        is_outside = np.all([column.codes != one_cluster_of_each[cell] for column in columns], axis=0)
+        spans &= np.bincount(cell, is_outside, strata.n_cells) > 0
     return spans

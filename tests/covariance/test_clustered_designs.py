@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import linalg
 from scipy.special import expit
 
 from skcbs import Dyadic, PopulationCounts, PopulationShares, WESMLClassifier
@@ -78,6 +79,13 @@ def competition(stratum, n, N, share_a_cluster):
     return (1 - (n / N) ** 2 / chance_of_both) * (are_equal(stratum) & ~share_a_cluster)
 
 
+def floored(clustered, correction, independent):
+    """By SciPy's generalised eigenvectors, in which the first is the identity and the second is diagonal."""
+    removed, vectors = linalg.eigh(correction, clustered)
+    kept = np.maximum(1 - removed, np.minimum(np.diag(vectors.T @ independent @ vectors), 1))
+    return linalg.inv(vectors / kept @ vectors.T)
+
+
 def test_the_sum_over_pairs_is_unbiased_over_every_draw_from_a_cohort():
     """Its mean is the cohort's own clustered meat, plus the variance of the weighted total from draw to draw."""
     scores = np.random.default_rng(0).normal(size=(9, 2))
@@ -103,8 +111,22 @@ def test_under_counts_units_that_share_no_cluster_compete_for_places(kind, with_
     stratum, n, N = by_unit(units, counts)
     scores, bread = scores_and_bread(units, N / n, model.params_)
     clustered = cluster_factors(units, kind)
-    factors = clustered + competition(stratum, n, N, clustered != 0)
-    assert_allclose(model.covariance_, bread @ scores.T @ factors @ scores @ bread, rtol=1e-7)
+    alone = np.eye(len(units), dtype=bool)
+    meat = floored(
+        scores.T @ clustered @ scores,
+        -scores.T @ competition(stratum, n, N, clustered != 0) @ scores,
+        scores.T @ (alone + competition(stratum, n, N, alone)) @ scores,
+    )
+    assert_allclose(model.covariance_, bread @ meat @ bread, rtol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(20, 35))
+def test_under_counts_few_clusters_never_make_the_intercept_seem_exact(seed):
+    rng, y = np.random.default_rng(seed), np.repeat([0, 1], 200)
+    X, cluster = rng.normal(0.3 * y)[:, None], rng.integers(30, size=len(y))
+    model = WESMLClassifier(PopulationCounts({0: 17_600, 1: 2_400}))
+    independent = model.fit(X, y).covariance_[0, 0]
+    assert model.fit(X, y, cluster=cluster).covariance_[0, 0] > 0.6 * independent
 
 
 @pytest.mark.parametrize("with_frequencies", [False, True])

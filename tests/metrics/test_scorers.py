@@ -25,7 +25,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import skcbs
 from skcbs import ChoiceBasedSampler, PopulationCounts, PopulationShares, PriorCorrectedLogit, RandomSample
-from skcbs.exceptions import DesignError, DesignWarning
+from skcbs.exceptions import DesignError
 from skcbs.metrics import calibration_curve, population_scorer, population_weights
 
 FOLDS = StratifiedKFold(4, shuffle=True, random_state=0)
@@ -188,8 +188,6 @@ def test_a_population_hold_out_is_right_or_refused(population, held, matched):
         population_scorer("log_loss", by_row)(model, X.assign(rate=0.05 + 0.01 * (X.x > 0)), y)
     with pytest.raises(DesignError, match="population data"):
         population_scorer("log_loss", rates)(PriorCorrectedLogit(rates).fit(*held[:2]), X, y)
-    with pytest.warns(DesignWarning, match="If they are population data"):
-        population_scorer("roc_auc", rates)(LogisticRegression().fit(*held[:2]), X, y)
     model = PriorCorrectedLogit(matched[2]).fit(*matched[:2])
     for size in (400, 30_000):
         with pytest.raises(DesignError, match="population data"):
