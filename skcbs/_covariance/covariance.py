@@ -13,7 +13,7 @@ from skcbs._covariance.information import Information, model_meat, pairs_of_rows
 from skcbs._covariance.unseen import unseen_variance
 from skcbs._designs.totals.strata import KnownTotals
 from skcbs._estimation.estimate import Estimate
-from skcbs._estimation.solution import Options, Solution, add_optional
+from skcbs._estimation.solution import Options, Solution
 from skcbs._numerics.linalg import nearest_semidefinite
 
 _ROUNDING = 1e-9  # of a term's inverse curvature: a variance that is negative by less is one that the design makes zero
@@ -94,5 +94,9 @@ def _from_scores(estimate: Estimate, options: Options) -> Covariance:
 
 def _between_bread(solution: Solution, meat: np.ndarray, unseen: np.ndarray | None = None) -> np.ndarray:
     """B M B. The weak prior's own spread joins the meat, so that a separated term leaves risks uncertain."""
-    matrix = solution.bread @ add_optional(meat, unseen, solution.prior) @ solution.bread
+    if unseen is not None:
+        meat = meat + unseen
+    if solution.prior is not None:
+        meat = solution.prior.add_to(meat)
+    matrix = solution.bread @ meat @ solution.bread
     return (matrix + matrix.T) / 2

@@ -42,7 +42,10 @@ def unseen_variance(estimate: Estimate, options: Options, squares: np.ndarray | 
 
 def _ridge_holds(solution: Solution) -> bool:
     """Whether the user's penalty gives some term a notable part of its curvature."""
-    return solution.penalty is not None and bool((solution.bread * solution.penalty).sum(axis=1).max() > _HOLDING)
+    if solution.penalty is None:
+        return False
+    part_of_curvature = (solution.penalty @ solution.bread).diagonal()
+    return bool(part_of_curvature.max() > _HOLDING)
 
 
 def _shortfall(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:

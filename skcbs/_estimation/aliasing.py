@@ -11,6 +11,7 @@ from skcbs._models.index import Index
 from skcbs._models.rebased import Dependence, Rebase, RebasedIndex, available_values
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import SUPPORT, diagonal_scale, invert, weak_columns
+from skcbs._numerics.penalty import Penalty
 from skcbs._numerics.rounding import Rounding
 
 _MOST_ROUNDS = 4  # each resolves 4.5 more of a float64's 16 digits
@@ -27,7 +28,7 @@ class NearDependenceError(ValueError):
 
 
 def find_dependence(
-    index: Index, outcome: np.ndarray, frequency: np.ndarray | None, penalty: np.ndarray | None
+    index: Index, outcome: np.ndarray, frequency: np.ndarray | None, penalty: Penalty | None
 ) -> Dependence:
     """Judge the columns without the fit's own weights, which can span many orders and differ between estimators."""
     free = np.ones(index.n_params, dtype=bool)
@@ -47,11 +48,11 @@ def find_dependence(
     return Dependence(rebase, aliased, rebase.to_new(null))
 
 
-def rough_dependence(index: Index, outcome: np.ndarray, penalty: np.ndarray | None) -> Dependence:
+def rough_dependence(index: Index, outcome: np.ndarray, penalty: Penalty | None) -> Dependence:
     """Take every suspect as aliased, which is enough for a start."""
     gram = contrast_gram(index, outcome, None)
     if penalty is not None:
-        gram += penalty
+        gram = penalty.add_to(gram)
     return _with_aliased(index, weak_columns(gram, index.is_constant)[1], gram, None)
 
 
@@ -105,7 +106,7 @@ def _is_rounding(
 
 
 def _find_rebase(
-    index: Index, outcome: np.ndarray, weight: np.ndarray | None, free: np.ndarray, penalty: np.ndarray | None
+    index: Index, outcome: np.ndarray, weight: np.ndarray | None, free: np.ndarray, penalty: Penalty | None
 ) -> Rebase:
     """A basis in which no free term nearly repeats the others."""
     rebase = Rebase.identity(index.n_params)
@@ -123,7 +124,7 @@ def _residual_columns(
     outcome: np.ndarray,
     weight: np.ndarray | None,
     free: np.ndarray,
-    penalty: np.ndarray | None,
+    penalty: Penalty | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The suspects among the free terms of `rebase`, and the directions that give their least-squares residuals.
 
@@ -134,7 +135,7 @@ def _residual_columns(
         gram = contrast_gram(RebasedIndex(index, Dependence.only(basis)), outcome, weight)
         if penalty is not None:
             change = basis.to_old(np.eye(index.n_params))
-            gram += change.T @ penalty @ change
+            gram += change.T @ (penalty @ change)
         return gram
 
     gram = gram_in(rebase)

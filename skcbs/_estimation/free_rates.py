@@ -110,7 +110,7 @@ def _extended(solution: Solution, log_rates: np.ndarray) -> Solution:
     return replace(
         solution,
         params=np.append(solution.params, log_rates),
-        penalty=None if solution.penalty is None else np.pad(solution.penalty, padding),
+        penalty=None if solution.penalty is None else solution.penalty.padded(len(log_rates)),
         aliased=np.pad(solution.aliased, padding),
         separated=np.pad(solution.separated, padding),
     )

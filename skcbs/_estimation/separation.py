@@ -8,6 +8,7 @@ from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import SUPPORT, is_well_conditioned, null_space
 from skcbs._numerics.newton import Point
+from skcbs._numerics.penalty import Penalty
 
 _RECEDING = 0.02  # a step that widens a row's margin by this much, though the likelihood has all but stopped rising
 _SETTLED = -0.005  # the most that such a step may narrow any margin
@@ -99,7 +100,7 @@ class SeparationWatch:
         return bool(self.found.any())
 
 
-def weak_prior(likelihood: RowLikelihood, separated: np.ndarray, frequency: np.ndarray | None) -> np.ndarray:
+def weak_prior(likelihood: RowLikelihood, separated: np.ndarray, frequency: np.ndarray | None) -> Penalty:
     """The precision of a normal prior for each separated slope.
 
     A column's unit is twice its variance over its mean absolute deviation. That is 1 for every indicator, however
@@ -116,4 +117,4 @@ def weak_prior(likelihood: RowLikelihood, separated: np.ndarray, frequency: np.n
         square, absolute = (np.average(moment.mean(axis=0), weights=frequency) for moment in (distance**2, distance))
         unit = 2 * square / absolute
         strength[position] = unit**2 / np.clip(surplus[position] / unit / 2, *_PRIOR_VARIANCES)
-    return strength
+    return Penalty.from_diagonal(strength)

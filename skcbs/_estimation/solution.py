@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skcbs._models.index import Index
 from skcbs._numerics.newton import Optimum
+from skcbs._numerics.penalty import Penalty, add_penalties
 
 
 class Options(NamedTuple):
@@ -30,9 +30,9 @@ class Solution:
     bread : ndarray of shape (P, P)
         The inverse of the penalised negated Hessian, with zeros for aliased terms. Only roughly so if no exact
         Hessian was asked for.
-    penalty : ndarray of shape (P, P) or None
+    penalty : Penalty or None
         The user's penalty.
-    prior : ndarray of shape (P, P) or None
+    prior : Penalty or None
         The further penalty that holds separated terms finite.
     aliased, separated : boolean ndarray of shape (P,)
     n_iter : int
@@ -43,8 +43,8 @@ class Solution:
 
     params: np.ndarray
     bread: np.ndarray
-    penalty: np.ndarray | None
-    prior: np.ndarray | None
+    penalty: Penalty | None
+    prior: Penalty | None
     aliased: np.ndarray
     separated: np.ndarray
     n_iter: int
@@ -52,30 +52,16 @@ class Solution:
     null: np.ndarray | None = None
 
     @property
-    def whole_penalty(self) -> np.ndarray | None:
-        return add_optional(self.penalty, self.prior)
+    def whole_penalty(self) -> Penalty | None:
+        return add_penalties(self.penalty, self.prior)
 
     def information(self, hessian: np.ndarray | None) -> np.ndarray:
         """A Hessian of the penalised objective, without the penalties."""
         assert hessian is not None
         penalty = self.whole_penalty
-        return hessian if penalty is None else hessian - penalty
+        return hessian if penalty is None else penalty.add_to(hessian, factor=-1.0)
 
     def continued_to(self, optimum: Optimum) -> Self:
         """The maximum of a further climb from here. Terms that were aliased or separated stay so."""
         n_iter = self.n_iter + optimum.n_iter
         return replace(self, params=optimum.params, bread=optimum.inverse, n_iter=n_iter, converged=optimum.converged)
-
-
-def add_optional(*matrices: np.ndarray | None) -> np.ndarray | None:
-    """The sum of those that are not None; None if all are."""
-    present = [matrix for matrix in matrices if matrix is not None]
-    return sum(present[1:], present[0]) if present else None
-
-
-def ridge(index: Index, strength: np.ndarray) -> np.ndarray | None:
-    """The penalty matrix that puts `strength`, (P,), on each coefficient of the raw columns."""
-    if not strength.any():
-        return None
-    basis = index.basis
-    return (basis.T * strength) @ basis

@@ -8,7 +8,7 @@ import numpy as np
 from skcbs._estimation.aliasing import NearDependenceError, find_dependence, rough_dependence
 from skcbs._estimation.separation import SeparationWatch, separate_alone, weak_prior
 from skcbs._estimation.settled import is_settled
-from skcbs._estimation.solution import Options, Solution, add_optional, ridge
+from skcbs._estimation.solution import Options, Solution
 from skcbs._inputs.labels import count_codes
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.rowwise import RowLikelihood
@@ -16,6 +16,7 @@ from skcbs._models.rebased import Dependence, RebasedIndex
 from skcbs._numerics.linalg import is_well_conditioned
 from skcbs._numerics.matrix import spread_positions
 from skcbs._numerics.newton import Optimum, Point, Stop, finite, maximize, penalize, penalized
+from skcbs._numerics.penalty import Penalty, add_penalties
 
 _THINNING = 8
 _LEAST_PILOT_ROWS = 600
@@ -39,7 +40,7 @@ class _Task(NamedTuple):
     """What to maximise. A `rough` task is a subsample's, and gives only a start."""
 
     likelihood: RowLikelihood
-    penalty: np.ndarray | None
+    penalty: Penalty | None
     frequency: np.ndarray | None
     rough: bool
 
@@ -53,7 +54,8 @@ def solve(likelihood: RowLikelihood, problem: Problem, options: Options, need_he
 
     Raises `NearDependenceError` if that needs another basis.
     """
-    penalty = ridge(problem.index, options.alpha * ~problem.index.is_constant) if options.alpha else None
+    index = likelihood.index
+    penalty = index.basis.ridge(options.alpha * ~index.is_constant) if options.alpha else None
     stop = Stop(options.tol, options.max_iter, problem.unit, need_hessian=need_hessian)
     return _solve(_Task(likelihood, penalty, problem.strata.rows.frequency, rough=False), stop)
 
@@ -107,8 +109,8 @@ def _solve_with_care(task: _Task, start: np.ndarray, stop: Stop) -> tuple[Soluti
         separated = separate_alone(likelihood, first.detail, aliased)
     n_iter = 0
     while True:
-        prior = np.diag(weak_prior(likelihood, separated, frequency)) if separated.any() else None
-        held = add_optional(penalty, prior)
+        prior = weak_prior(likelihood, separated, frequency) if separated.any() else None
+        held = add_penalties(penalty, prior)
         watch = SeparationWatch(likelihood, aliased, separated, stop.unit, enabled=penalty is None)
         optimum = _climb(task, start, penalize(first, start, held), held, ~aliased, watch, stop)
         n_iter += optimum.n_iter
@@ -128,7 +130,7 @@ def _climb(
     task: _Task,
     start: np.ndarray,
     point: Point,
-    held: np.ndarray | None,
+    held: Penalty | None,
     free: np.ndarray,
     watch: SeparationWatch,
     stop: Stop,

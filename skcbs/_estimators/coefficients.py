@@ -36,7 +36,7 @@ class Coefficients:
         remarks = _remarks(model, index, fit)
         params = basis @ fit.solution.params
         params[remarks == Remark.NOT_IDENTIFIED] = np.nan
-        covariance = None if fit.covariance is None else _mapped(fit.covariance.matrix, basis, remarks)
+        covariance = None if fit.covariance is None else _tidied(basis.covariance(fit.covariance.matrix), remarks)
         return cls(model.terms, params, covariance, remarks, index.is_constant)
 
     @property
@@ -63,7 +63,9 @@ class Coefficients:
             remarks[differences[:, self.remarks == remark].any(axis=1)] = remark
         params = differences @ np.nan_to_num(self.params)
         params[remarks == Remark.NOT_IDENTIFIED] = np.nan
-        covariance = None if self.covariance is None else _mapped(np.nan_to_num(self.covariance), differences, remarks)
+        covariance = None
+        if self.covariance is not None:
+            covariance = _tidied(differences @ np.nan_to_num(self.covariance) @ differences.T, remarks)
         names = [term.removeprefix(f"{classes[1]}:") for term in self.terms[:n_names]]
         return Coefficients(class_terms(classes, base, names), params, covariance, remarks, self.is_intercept)
 
@@ -74,16 +76,15 @@ def _remarks(model: Model, index: Index, fit: Fit) -> np.ndarray:
     remarks[solution.separated] = Remark.SEPARATED
     if model.dependence is not None:
         # A column that was rebased shares its parameter with the columns that it nearly repeats.
-        remarks[index.basis[:, solution.separated].any(axis=1) & ~index.is_constant] = Remark.SEPARATED
+        remarks[index.basis.depends_on(solution.separated) & ~index.is_constant] = Remark.SEPARATED
     remarks[solution.aliased] = Remark.ALIASED
     if not fit.identifies_level:
         remarks[index.is_constant] = Remark.NOT_IDENTIFIED
     return remarks
 
 
-def _mapped(covariance: np.ndarray, linear_map: np.ndarray, remarks: np.ndarray) -> np.ndarray:
-    """A V A', the covariance of a linear map A of the parameters, with NaN for the terms that have a remark."""
-    mapped = linear_map @ covariance @ linear_map.T
+def _tidied(mapped: np.ndarray, remarks: np.ndarray) -> np.ndarray:
+    """The covariance of a linear map of the parameters, made symmetric, with NaN for the terms that have a remark."""
     mapped = (mapped + mapped.T) / 2
     # A variance that the design makes zero can round below it.
     np.fill_diagonal(mapped, np.maximum(mapped.diagonal(), 0))

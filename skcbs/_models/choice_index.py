@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import block_diag
 
+from skcbs._models.basis import Basis
 from skcbs._models.index import LinearIndex
 from skcbs._numerics import matrix as blas
 from skcbs._numerics.matrix import Block, Matrix
@@ -59,8 +59,8 @@ class ChoiceIndex:
         return np.concatenate([np.zeros(self.n_attributes, dtype=bool), self.chooser.is_constant])
 
     @property
-    def basis(self) -> np.ndarray:
-        return block_diag(np.eye(self.n_attributes), self.chooser.basis)
+    def basis(self) -> Basis:
+        return self.chooser.basis.with_leading(self.n_attributes)
 
     def block(self, rows: slice) -> ChoiceBlock:
         attributes = self.attributes.block(rows).T.reshape(self.height, self.n_attributes, -1)

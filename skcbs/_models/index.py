@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
+from skcbs._models.basis import Basis
 from skcbs._numerics import matrix as blas
 from skcbs._numerics.caching import cached_property
 from skcbs._numerics.matrix import Block, Matrix
@@ -35,8 +36,8 @@ class Index(Protocol):
         """Which parameters are intercepts, (P,)."""
 
     @property
-    def basis(self) -> np.ndarray:
-        """The matrix, (P, P), that turns parameters of the shifted columns into those of the raw ones."""
+    def basis(self) -> Basis:
+        """What turns parameters of the shifted columns into those of the raw ones."""
 
     def block(self, rows: slice) -> Any: ...
 
@@ -107,13 +108,17 @@ class LinearIndex:
         return np.arange(self.n_params) % max(self.stride, 1) < self.intercept
 
     @property
-    def basis(self) -> np.ndarray:
+    def basis(self) -> Basis:
         if self.matrix.shift is None:
-            return np.eye(self.n_params)
+            return Basis.identity(self.n_params)
+        # a·x_anchor + Σ b_j (x_j − amount_j·x_anchor) gives the anchor the coefficient a − Σ b_j amount_j.
         amounts, anchor = self.matrix.shift
-        one = np.eye(self.stride)
-        one[anchor or 0, self.intercept :] -= amounts
-        return np.kron(np.eye(len(self.active)), one)
+        position = anchor or 0  # without an anchor among the columns, it is the intercept
+        row = np.zeros(self.stride)
+        row[position] = 1.0
+        row[self.intercept :] -= amounts
+        n_active = len(self.active)
+        return Basis(position + self.stride * np.arange(n_active), np.kron(np.eye(n_active), row))
 
     def block(self, rows: slice) -> Block:
         return self.matrix.block(rows)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from skcbs._models.basis import Basis
 from skcbs._models.index import Index
 from skcbs._numerics.rounding import Rounding
 
@@ -122,10 +123,9 @@ class RebasedIndex:
         return self.old.is_constant
 
     @property
-    def basis(self) -> np.ndarray:
+    def basis(self) -> Basis:
         basis = self.old.basis
-        basis[:, self.rebase.positions] = basis @ self.rebase.directions
-        return basis
+        return basis.with_columns(self.rebase.positions, basis @ self.rebase.directions)
 
     def block(self, rows: slice) -> RebasedBlock:
         old = self.old.block(rows)

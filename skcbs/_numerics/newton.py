@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skcbs._numerics.linalg import invert, matvec
+from skcbs._numerics.penalty import Penalty
 
 _SUFFICIENT = 0.1  # the share of the promised rise that a step must deliver (Armijo's condition)
 _ROUNDING = 1e-12  # relative noise in a sum over many rows
@@ -162,16 +163,18 @@ def finite(point: Point) -> Point:
     return point
 
 
-def penalize(point: Point, params: np.ndarray, penalty: np.ndarray | None) -> Point:
+def penalize(point: Point, params: np.ndarray, penalty: Penalty | None) -> Point:
     """The point less ``params @ penalty @ params / 2``."""
     if penalty is None:
         return point
     value, gradient, hessian, detail = point
-    pull = np.dot(penalty, params)
-    return Point(value - pull @ params / 2, gradient - pull, None if hessian is None else hessian + penalty, detail)
+    pull = penalty @ params
+    if hessian is not None:
+        hessian = penalty.add_to(hessian)
+    return Point(value - pull @ params / 2, gradient - pull, hessian, detail)
 
 
-def penalized(objective: Objective, penalty: np.ndarray | None) -> Objective:
+def penalized(objective: Objective, penalty: Penalty | None) -> Objective:
     """The objective under `penalize`."""
     return lambda params, with_hessian: penalize(objective(params, with_hessian), params, penalty)
 

@@ -77,9 +77,9 @@ def refuse_disagreement(estimate: Estimate, conditional: Estimate) -> None:
         return
     basis = problem.index.basis
     gap = np.abs(basis @ (estimate.solution.params - solution.params))
-    influence_on_gap = Scores.from_rows((_influence(estimate) - _influence(conditional)) @ basis.T)
+    influence_on_gap = Scores.from_rows((basis @ (_influence(estimate) - _influence(conditional)).T).T)
     noise = np.sqrt(problem.strata.variance().meat(influence_on_gap, problem.clusters).matrix.diagonal())
-    error = np.sqrt((basis @ solution.bread @ basis.T).diagonal())
+    error = np.sqrt(basis.covariance(solution.bread).diagonal())
     failed = gap > -special.ndtri(_LEVEL / len(gap) / 2) * noise + _SMALL_GAP * error
     if failed.any():
         finding = (

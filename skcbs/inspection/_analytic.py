@@ -52,7 +52,8 @@ class Directions:
         self.index, self.features = predictor.estimator._index(as_indexable(averager.study.X))
         self.link, self.classes = predictor.model.link, averager.classes
         stub = self.features.matrix.take(np.arange(1))
-        self.jacobian = np.array([predictor.model.coefficients(stub, unit)[1] for unit in self.index.basis.T]).T
+        basis = self.index.basis @ np.eye(self.index.n_params)
+        self.jacobian = np.array([predictor.model.coefficients(stub, unit)[1] for unit in basis.T]).T
         self.direction = self.jacobian @ predictor.solution.params
 
     def used(self) -> np.ndarray:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from skcbs._estimation.solution import Solution, add_optional
+from skcbs._estimation.solution import Solution
 from skcbs._estimators.header import describe_covariance
 from skcbs._likelihoods.scores import Scores
 from skcbs._models.index import Index
@@ -152,8 +152,12 @@ class Averager:
             covariance = study.meat(of_coefficients) - study.population_meat(influence)
             influence += of_averaging(slice(None))
             covariance += study.population_meat(influence)
-        beyond_rows = add_optional(solution.prior, unseen)
-        return covariance.diagonal() + (0 if beyond_rows is None else _quadratic(response.T, beyond_rows))
+        variance = covariance.diagonal()
+        if unseen is not None:
+            variance = variance + _quadratic(response.T, unseen)
+        if solution.prior is not None:
+            variance = variance + (response * (solution.prior @ response)).sum(axis=0)
+        return variance
 
 
 def _quadratic(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -139,7 +139,7 @@ class Predictor:
         Most averages depend a little on every term, so it is the prior's part in their variance that decides.
         """
         bread, prior = self.solution.bread, self.solution.prior
-        return None if prior is None else bread @ prior @ bread - _PRIOR_PART * bread
+        return None if prior is None else bread @ (prior @ bread) - _PRIOR_PART * bread
 
 
 def _transformed(X: Any, steps: list[Any]) -> Any:

@@ -189,8 +189,9 @@ class Pilot:
 
     def _bread(self, information: np.ndarray, unit: float = 1.0) -> np.ndarray:
         solution = self.predictor.solution
-        penalty = 0 if solution.whole_penalty is None else unit * solution.whole_penalty
-        return invert(information + penalty, ~solution.aliased)
+        if solution.whole_penalty is not None:
+            information = solution.whole_penalty.add_to(information, factor=unit)
+        return invert(information, ~solution.aliased)
 
     def _squares(self, units: np.ndarray, score: np.ndarray) -> np.ndarray:
         """The sum of the scores' outer products, (P, P)."""

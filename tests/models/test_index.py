@@ -42,7 +42,7 @@ def test_products_agree_with_the_matrix_that_is_never_built(name, n_groups):
 @pytest.mark.parametrize("shift", [Shift(np.array([3.0, 0, -2]), None), Shift(np.array([3.0, 0, -2]), 1)])
 def test_the_basis_undoes_the_shift(hold, shift):
     plain, shifted = (LinearIndex(Matrix(hold(X), ROWS, one), shift.anchor is None, 3, 0) for one in (None, shift))
-    params, rows = np.random.default_rng(2).normal(size=plain.size), slice(0, ROWS)
+    params, rows = np.random.default_rng(2).normal(size=plain.n_params), slice(0, ROWS)
     assert_allclose(
-        shifted.values(shifted.block(rows), params), plain.values(plain.block(rows), shifted.basis @ params)
+        shifted.matvec(shifted.block(rows), params), plain.matvec(plain.block(rows), shifted.basis @ params)
     )
