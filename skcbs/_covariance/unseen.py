@@ -13,6 +13,7 @@ from skcbs._estimation.estimate import Estimate, Method
 from skcbs._estimation.solution import Options, Solution
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._likelihoods.weighted import unit_weights
+from skcbs._models.index import index_values
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import roots
 from skcbs._numerics.weights import weigh
@@ -66,7 +67,7 @@ def _expected_squares(likelihood: RowLikelihood, params: np.ndarray, class_weigh
 
     def part(rows: slice) -> tuple:
         data = index.block(rows)
-        log_p, score, _ = likelihood.link.every_class(index.matvec(data, params))
+        log_p, score, _ = likelihood.link.every_class(index_values(index, data, params, rows))
         mass = weigh(np.exp(log_p) * class_weights[:, None], likelihood.weight, rows)
         return (index.gram(data, np.einsum("jkm,jlm->klm", mass[:, None] * score, score)),)
 

@@ -9,10 +9,12 @@ from skcbs._estimation.solution import Options, Solution
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._likelihoods.weighted import unit_weights
+from skcbs._models.index import index_values
 from skcbs._models.link import LogitFamily
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import invert
 from skcbs._numerics.newton import Point, Stop, maximize, penalized
+from skcbs._numerics.weights import weigh
 
 _SAME_WEIGHT = 0.01  # a relative gap, as from rounded shares, that moves a log odds ratio by 0.02 at most
 
@@ -109,7 +111,8 @@ def _adjustment(
 
     def part(rows: slice) -> tuple:
         data = index.block(rows)
-        residual = adjust(likelihood.offset(index.matvec(data, params), rows), index.variance(data, inverse), rows)
-        return (index.rmatvec(data, residual if likelihood.weight is None else residual * likelihood.weight[rows]),)
+        values = likelihood.offset(index_values(index, data, params, rows), rows)
+        residual = adjust(values, index.variance(data, inverse), rows)
+        return (index.rmatvec(data, weigh(residual, likelihood.weight, rows)),)
 
     return sum_blocks(part, index.n_rows, index.width + index.n_params * index.height)[0]

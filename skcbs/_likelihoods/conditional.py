@@ -13,6 +13,7 @@ from skcbs._designs.strata import ClassRates
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._likelihoods.tilt import Tilt
+from skcbs._models.index import index_values
 from skcbs._models.link import LogitFamily, Terms
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.caching import cached_property
@@ -65,7 +66,7 @@ class ConditionalLikelihood(RowLikelihood):
 
     def tilt(self, data: Any, params: np.ndarray, rows: slice) -> Tilt:
         """The tilted probabilities of one block."""
-        return Tilt.of(self.link, self.index.matvec(data, params), self.rates.of(rows))
+        return Tilt.of(self.link, index_values(self.index, data, params, rows), self.rates.of(rows))
 
     def inclusion(self, params: np.ndarray) -> np.ndarray:
         """Each row's probability of being drawn given x alone, D = Σ_j π_j P_j."""
@@ -73,7 +74,7 @@ class ConditionalLikelihood(RowLikelihood):
         inclusion = np.empty(index.n_rows)
 
         def fill(rows: slice) -> tuple:
-            proba = self.link.proba(index.matvec(index.block(rows), params))
+            proba = self.link.proba(index_values(index, index.block(rows), params, rows))
             proba *= self.rates.of(rows)
             proba.sum(axis=0, out=inclusion[rows])
             return ()

@@ -11,6 +11,7 @@ import numpy as np
 
 from skcbs._likelihoods.conditional import ConditionalLikelihood
 from skcbs._likelihoods.problem import Problem
+from skcbs._models.index import index_values
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.weights import weigh
 
@@ -46,7 +47,7 @@ def find_moves(likelihood: ConditionalLikelihood, params: np.ndarray, problem: P
     def part(rows: slice) -> tuple:
         data, outcome = index.block(rows), likelihood.outcome[rows]
         stratum = strata.stratum[rows].astype(np.intp)
-        terms = link.every_class(index.matvec(data, params))
+        terms = link.every_class(index_values(index, data, params, rows))
         proba = np.exp(terms.log_p)
         is_own = outcome == np.arange(n_classes)[:, None]
 

@@ -16,6 +16,7 @@ from skcbs._likelihoods.multipliers import InnerProblem, Multipliers
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.scores import Scores
 from skcbs._likelihoods.tilt import Tilt
+from skcbs._models.index import index_values
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import divide
 from skcbs._numerics.newton import Point
@@ -70,7 +71,7 @@ class ProfileLikelihood:
 
         # 1. Each group's probability, and from those the multipliers.
         def predict(rows: slice) -> tuple:
-            values[:, rows] = index.matvec(index.block(rows), params)
+            values[:, rows] = index_values(index, index.block(rows), params, rows)
             ratio[:, rows] = membership @ link.proba(values[:, rows])
             return ()
 

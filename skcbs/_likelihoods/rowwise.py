@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from skcbs._likelihoods.scores import Scores
-from skcbs._models.index import Index
+from skcbs._models.index import Index, index_values
 from skcbs._models.link import Link, Terms
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.newton import Point
@@ -45,7 +45,7 @@ class RowLikelihood:
 
         def part(rows: slice) -> tuple:
             data = index.block(rows)
-            log_p, score, information = self.terms(index.matvec(data, params), rows, with_hessian)
+            log_p, score, information = self.terms(index_values(index, data, params, rows), rows, with_hessian)
             # In place, and not through `weigh`, since a fit spends most of its time here.
             if self.weight is None:
                 value = log_p.sum()

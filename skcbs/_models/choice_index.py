@@ -62,6 +62,10 @@ class ChoiceIndex:
     def basis(self) -> Basis:
         return self.chooser.basis.with_leading(self.n_attributes)
 
+    @property
+    def offset(self) -> np.ndarray | None:
+        return self.chooser.offset
+
     def block(self, rows: slice) -> ChoiceBlock:
         attributes = self.attributes.block(rows).T.reshape(self.height, self.n_attributes, -1)
         available = None

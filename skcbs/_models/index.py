@@ -39,6 +39,10 @@ class Index(Protocol):
     def basis(self) -> Basis:
         """What turns parameters of the shifted columns into those of the raw ones."""
 
+    @property
+    def offset(self) -> np.ndarray | None:
+        """A known part of each row's index, (K, n_rows), if there is one. Only `index_values` adds it."""
+
     def block(self, rows: slice) -> Any: ...
 
     def take(self, rows: np.ndarray) -> Self: ...
@@ -53,7 +57,7 @@ class Index(Protocol):
         """How much of what each parameter multiplies may be rounding, in new arrays of shape (P,)."""
 
     def matvec(self, data: Any, params: np.ndarray) -> np.ndarray:
-        """Z_i @ params, (K, m)."""
+        """Z_i @ params, (K, m), in a new array. It is linear, so it also gives the move that a step makes."""
 
     def count_invalid(self, data: Any, values: np.ndarray) -> int:
         """How many of the `values` were spoilt by data that are not finite."""
@@ -74,6 +78,14 @@ class Index(Protocol):
         """Each Z_i V Z_i', (K, K, m)."""
 
 
+def index_values(index: Index, data: Any, params: np.ndarray, rows: slice) -> np.ndarray:
+    """Z_i @ params + offset_i, (K, m), where `data` is the block of these rows."""
+    values = index.matvec(data, params)
+    if index.offset is not None:
+        values += index.offset[:, rows]
+    return values
+
+
 @dataclass(frozen=True)
 class LinearIndex:
     """An `Index` in which each of the K numbers but `base` has its own intercept and slopes, in that order."""
@@ -82,6 +94,7 @@ class LinearIndex:
     intercept: bool
     height: int = 1
     base: int | None = None
+    offset: np.ndarray | None = None
 
     @property
     def n_rows(self) -> int:
@@ -124,7 +137,8 @@ class LinearIndex:
         return self.matrix.block(rows)
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, matrix=self.matrix.take(rows))
+        offset = None if self.offset is None else self.offset[:, rows]
+        return replace(self, matrix=self.matrix.take(rows), offset=offset)
 
     def constants(self, levels: np.ndarray) -> np.ndarray:
         params = np.zeros((len(self.active), self.stride))

@@ -127,6 +127,10 @@ class RebasedIndex:
         basis = self.old.basis
         return basis.with_columns(self.rebase.positions, basis @ self.rebase.directions)
 
+    @property
+    def offset(self) -> np.ndarray | None:
+        return self.old.offset
+
     def block(self, rows: slice) -> RebasedBlock:
         old = self.old.block(rows)
         columns = np.empty((len(self.rebase.positions), self.height, rows.stop - rows.start))
