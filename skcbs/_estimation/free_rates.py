@@ -65,9 +65,18 @@ def estimate_free_rates(problem: Problem, options: Options) -> FreeRatesEstimate
 
     # 1. Fit the model at each point of the grid.
     is_concave = isinstance(problem.link, LogitFamily)
-    grid = np.zeros((1, len(counts) - 1)) if is_concave else (np.log(counts[1] / counts[0]) - SHARE_GRID)[:, None]
-    solutions, points = zip(*(solve(likelihood.at(rates), problem, options, False) for rates in grid), strict=True)
-    heights = np.array([point.value + likelihood.constant(rates) for point, rates in zip(points, grid, strict=True)])
+    if is_concave:
+        grid = np.zeros((1, len(counts) - 1))
+    else:
+        sample_log_odds = np.log(counts[1] / counts[0])
+        grid = (sample_log_odds - SHARE_GRID)[:, None]
+    frequency = problem.strata.rows.frequency
+    solutions, heights = [], np.empty(len(grid))
+    for position, log_rates in enumerate(grid):
+        at_rates = likelihood.at(log_rates)
+        solution, point = solve(at_rates, options, need_hessian=False, frequency=frequency, unit=problem.unit)
+        solutions.append(solution)
+        heights[position] = point.value + likelihood.constant(log_rates)
     best = int(np.argmax(heights))
     is_at_an_end = not is_concave and best in (0, len(grid) - 1)
     if is_at_an_end or solutions[best].separated.any():

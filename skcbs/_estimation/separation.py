@@ -4,7 +4,7 @@ import numpy as np
 
 from skcbs._estimation.contrasts import contrast_gram, margins, tempering
 from skcbs._estimation.settled import STILL
-from skcbs._likelihoods.rowwise import RowLikelihood
+from skcbs._estimation.solvable import Solvable
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import SUPPORT, is_well_conditioned, null_space
 from skcbs._numerics.newton import Point
@@ -16,7 +16,7 @@ _PRIOR_VARIANCES = (1.0, 4.0)
 _SATURATED = 1e-10  # a weighted residual that no longer pulls
 
 
-def separate_alone(likelihood: RowLikelihood, residual: np.ndarray, aliased: np.ndarray) -> np.ndarray:
+def separate_alone(likelihood: Solvable, residual: np.ndarray, aliased: np.ndarray) -> np.ndarray:
     """The terms that every row pulls the same way, such as a level seen in one class.
 
     This is the usual separation, and a pass finds it, where `SeparationWatch` needs most of a fit. The rows that such
@@ -56,9 +56,7 @@ class SeparationWatch:
     `still` says that the last step that it saw hardly moved any row.
     """
 
-    def __init__(
-        self, likelihood: RowLikelihood, aliased: np.ndarray, held: np.ndarray, unit: float, enabled: bool
-    ) -> None:
+    def __init__(self, likelihood: Solvable, aliased: np.ndarray, held: np.ndarray, unit: float, enabled: bool) -> None:
         self.likelihood = likelihood
         self.open = ~aliased & ~(held & ~likelihood.index.is_constant)
         self.unit = unit
@@ -100,7 +98,7 @@ class SeparationWatch:
         return bool(self.found.any())
 
 
-def weak_prior(likelihood: RowLikelihood, separated: np.ndarray, frequency: np.ndarray | None) -> Penalty:
+def weak_prior(likelihood: Solvable, separated: np.ndarray, frequency: np.ndarray | None) -> Penalty:
     """The precision of a normal prior for each separated slope.
 
     A column's unit is twice its variance over its mean absolute deviation. That is 1 for every indicator, however

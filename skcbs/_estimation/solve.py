@@ -1,4 +1,4 @@
-"""The maximum of a row likelihood: started from a subsample, and finite whatever the data."""
+"""The maximum of a likelihood: started from a subsample, and finite whatever the data."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,19 +9,15 @@ from skcbs._estimation.aliasing import NearDependenceError, find_dependence, rou
 from skcbs._estimation.separation import SeparationWatch, separate_alone, weak_prior
 from skcbs._estimation.settled import is_settled
 from skcbs._estimation.solution import Options, Solution
-from skcbs._inputs.labels import count_codes
-from skcbs._likelihoods.problem import Problem
-from skcbs._likelihoods.rowwise import RowLikelihood
+from skcbs._estimation.solvable import Solvable
 from skcbs._models.rebased import Dependence, RebasedIndex
 from skcbs._numerics.linalg import is_well_conditioned
-from skcbs._numerics.matrix import spread_positions
 from skcbs._numerics.newton import Optimum, Point, Stop, finite, maximize, penalize, penalized
 from skcbs._numerics.penalty import Penalty, add_penalties
 
-_THINNING = 8
-_LEAST_PILOT_ROWS = 600
-_PILOT_ROWS_A_PARAMETER = 15
-_PILOT_TOL = 0.3
+# A subsample's maximum is several standard errors from that of all the rows, so it is not worth finding exactly.
+_SUBSAMPLE_TOL = 0.3
+_SUBSAMPLE_STEPS = 100
 
 # A start from a subsample gains about a digit per step. One that needs far more steps than that, or a step cut to less
 # than an eighth, has put an outlier on the wrong side.
@@ -39,7 +35,7 @@ _SINGULAR = 1e14
 class _Task(NamedTuple):
     """What to maximise. A `rough` task is a subsample's, and gives only a start."""
 
-    likelihood: RowLikelihood
+    likelihood: Solvable
     penalty: Penalty | None
     frequency: np.ndarray | None
     rough: bool
@@ -49,49 +45,65 @@ class _Task(NamedTuple):
         return self.rough or is_settled(index, step, point.detail, lambda: evaluate(params + step, True).detail)
 
 
-def solve(likelihood: RowLikelihood, problem: Problem, options: Options, need_hessian: bool) -> tuple[Solution, Point]:
-    """Maximise the penalised likelihood. The point has the exact Hessian and the residuals if `need_hessian`.
+def solve(
+    likelihood: Solvable,
+    options: Options,
+    *,
+    need_hessian: bool,
+    frequency: np.ndarray | None = None,
+    unit: float = 1.0,
+) -> tuple[Solution, Point]:
+    """Maximise the penalised likelihood. Raises `NearDependenceError` if that needs another basis.
 
-    Raises `NearDependenceError` if that needs another basis.
+    Parameters
+    ----------
+    likelihood : Solvable
+    options : Options
+    need_hessian : bool
+        Whether the point must have the exact Hessian and the residuals.
+    frequency : ndarray of shape (n_rows,) or None
+        How often each row of the likelihood's index was seen. Columns are judged by this, and not by design weights.
+    unit : float
+        What one observation weighs in the likelihood.
     """
     index = likelihood.index
     penalty = index.basis.ridge(options.alpha * ~index.is_constant) if options.alpha else None
-    stop = Stop(options.tol, options.max_iter, problem.unit, need_hessian=need_hessian)
-    return _solve(_Task(likelihood, penalty, problem.strata.rows.frequency, rough=False), stop)
+    stop = Stop(options.tol, options.max_iter, unit, need_hessian=need_hessian)
+    return _solve(_Task(likelihood, penalty, frequency, rough=False), stop)
 
 
 def _solve(task: _Task, stop: Stop) -> tuple[Solution, Point]:
     """Try the start that a subsample gives. If that does not lead quickly to the maximum, start from a constant."""
-    subsample = _subsample(task.likelihood)
+    subsample = task.likelihood.subsample()
     if subsample is not None:
-        rough_stop = Stop(_PILOT_TOL, 100, stop.unit, trust_last_step=True)
-        pilot, _ = _solve(_Task(subsample, task.penalty, None, rough=True), rough_stop)
-        found = _solve_from_pilot(task, pilot, stop)
+        rough_stop = Stop(_SUBSAMPLE_TOL, _SUBSAMPLE_STEPS, stop.unit, trust_last_step=True)
+        warm, _ = _solve(_Task(subsample, task.penalty, None, rough=True), rough_stop)
+        found = _solve_from_warm_start(task, warm, stop)
         if found is not None and found[0].converged:
             return found
     return _solve_with_care(task, task.likelihood.start(), stop)
 
 
-def _solve_from_pilot(task: _Task, pilot: Solution, stop: Stop) -> tuple[Solution, Point] | None:
-    """None if the pilot is of no use."""
-    if not pilot.converged or pilot.separated[task.likelihood.index.is_constant].any():
+def _solve_from_warm_start(task: _Task, warm: Solution, stop: Stop) -> tuple[Solution, Point] | None:
+    """None if the subsample's solution is of no use."""
+    if not warm.converged or warm.separated[task.likelihood.index.is_constant].any():
         return None
     stop = stop._replace(trust_last_step=True, max_iter=min(stop.max_iter, _WARM_STEPS), most_cuts=_WARM_CUTS)
     if not task.rough:
         stop = stop._replace(tol=min(stop.tol, _WARM_TOL))
     try:
-        if pilot.aliased.any() or pilot.separated.any():
+        if warm.aliased.any() or warm.separated.any():
             # A level that lacks a class in the subsample seldom lacks it in all the rows.
-            return _solve_with_care(task, pilot.params * ~pilot.separated, stop)
+            return _solve_with_care(task, warm.params * ~warm.separated, stop)
         # If some of the rows determine every parameter, so do all: there is no aliasing or separation to look for.
-        optimum = maximize(penalized(task.likelihood.evaluate, task.penalty), pilot.params, stop, inverse=pilot.bread)
+        optimum = maximize(penalized(task.likelihood.evaluate, task.penalty), warm.params, stop, inverse=warm.bread)
     except FloatingPointError:
         return None
     if not optimum.converged or _inflation(optimum) > _SINGULAR:
         return None
     if not (optimum.smooth or task.is_settled(optimum.params - optimum.step, optimum.step, optimum.point)):
         return None
-    return replace(pilot, params=optimum.params, bread=optimum.inverse, n_iter=optimum.n_iter), optimum.point
+    return replace(warm, params=optimum.params, bread=optimum.inverse, n_iter=optimum.n_iter), optimum.point
 
 
 def _solve_with_care(task: _Task, start: np.ndarray, stop: Stop) -> tuple[Solution, Point]:
@@ -165,25 +177,3 @@ def _inflation(optimum: Optimum) -> float:
     if optimum.point.hessian is None:
         return 1.0
     return float(np.max(optimum.point.hessian.diagonal() * optimum.inverse.diagonal()))
-
-
-def _subsample(likelihood: RowLikelihood) -> RowLikelihood | None:
-    """About an eighth of the rows, shared evenly among the classes; None if the problem is too small to gain."""
-    outcome, n_classes = likelihood.outcome, len(likelihood.shares)
-    if len(outcome) < _THINNING * max(_LEAST_PILOT_ROWS, _PILOT_ROWS_A_PARAMETER * likelihood.index.n_params):
-        return None
-    counts = count_codes(outcome, n_classes)
-    quota = len(outcome) // (_THINNING * n_classes)
-    picks = []
-    for label, count in enumerate(counts):
-        if count > len(outcome) / 2:
-            # Filtering a spread of all rows saves listing the rows of a large class.
-            rows = spread_positions(len(outcome), int(quota * len(outcome) / count))
-            rows = rows[outcome[rows] == label]
-            if len(rows) > quota / 2:
-                picks.append(rows)
-                continue
-        rows = np.flatnonzero(outcome == label)
-        picks.append(rows if count <= quota else rows[spread_positions(len(rows), quota)])
-    sizes = [len(rows) for rows in picks]
-    return likelihood.take(np.concatenate(picks), np.repeat(counts / sizes, sizes))

@@ -13,7 +13,9 @@ def estimate_weighted(problem: Problem, options: Options) -> Estimate:
     likelihood = weighted_likelihood(problem)
     if options.bias_correction == "firth":
         check_equal_weights(problem)
-    solution, point = solve(likelihood, problem, options, bool(options.cov_type or options.bias_correction))
+    need_hessian = bool(options.cov_type or options.bias_correction)
+    frequency = problem.strata.rows.frequency
+    solution, point = solve(likelihood, options, need_hessian=need_hessian, frequency=frequency, unit=problem.unit)
     if options.bias_correction == "firth":
         solution, point = firth(likelihood, solution, problem, options)
     return Estimate(Method.WEIGHTED, problem, likelihood, solution, point, likelihood.shares)

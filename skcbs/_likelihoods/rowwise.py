@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from skcbs._likelihoods.scores import Scores
+from skcbs._likelihoods.subsample import balanced_subsample
 from skcbs._models.index import Index, index_values
 from skcbs._models.link import Link, Terms
 from skcbs._numerics.blocks import sum_blocks
@@ -37,6 +38,11 @@ class RowLikelihood:
         """The same likelihood on some of the rows, each standing for `factor` rows."""
         weight = weigh(factor, self.weight, rows)
         return replace(self, index=self.index.take(rows), outcome=self.outcome[rows], weight=weight)
+
+    def subsample(self) -> Self | None:
+        """The same likelihood on the few rows that give a warm start; None if there are too few to gain."""
+        picked = balanced_subsample(self.outcome, len(self.shares), self.index.n_params)
+        return None if picked is None else self.take(*picked)
 
     def evaluate(self, params: np.ndarray, with_hessian: bool) -> Point:
         """One pass. With the Hessian come the weighted residuals, (K, n_rows), as the point's detail."""

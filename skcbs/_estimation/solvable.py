@@ -1,0 +1,41 @@
+"""All that the solver asks of a likelihood. It need not be a sum of one term per row."""
+
+from typing import Protocol
+
+import numpy as np
+
+from skcbs._models.index import Index
+from skcbs._numerics.newton import Point
+
+
+class Solvable(Protocol):
+    """A concave log likelihood that sees its parameters only through comparisons of what happened with what did not.
+
+    A likelihood by row compares each row's class with the other classes. One by matched set compares a case with a
+    control of its set: a comparison's columns are then the case's less the control's, and its outcome is 1.
+    Aliasing and separation are properties of the comparisons, so the solver finds both without knowing which it has.
+    """
+
+    @property
+    def index(self) -> Index:
+        """Z, with one row per comparison."""
+
+    @property
+    def outcome(self) -> np.ndarray:
+        """The class that happened in each comparison, (n_rows,)."""
+
+    def start(self) -> np.ndarray:
+        """Parameters at which the likelihood is finite."""
+
+    def evaluate(self, params: np.ndarray, with_hessian: bool) -> Point:
+        """Its value and gradient, and if asked its negated Hessian.
+
+        With the Hessian, the point's detail holds residuals r, (K, n_rows), such that the gradient is Z'r. A residual
+        has the sign that favours its outcome, and vanishes as that outcome becomes certain.
+        """
+
+    def subsample(self) -> "Solvable | None":
+        """A likelihood of few rows or sets, weighted to stand for all, whose maximum is a warm start.
+
+        None if the data are too few to gain from one.
+        """
