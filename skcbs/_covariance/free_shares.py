@@ -24,11 +24,12 @@ def free_rates_covariance(estimate: FreeRatesEstimate, options: Options) -> tupl
     """The covariance of the model's parameters, and the standard errors of the shares."""
     covariance = covariance_in_any_case(estimate, options)
     joint = covariance.matrix if estimate.profile is None else widen(covariance.matrix, estimate.profile)
-    own, rates = slice(estimate.problem.index.n_params), slice(estimate.problem.index.n_params, None)
-    share_errors = _share_errors(estimate.shares, estimate.problem.strata.class_counts, joint[rates, rates])
-    return replace(
-        covariance, matrix=joint[own, own], unseen=None, is_widened=estimate.profile is not None
-    ), share_errors
+    n_params = estimate.problem.index.n_params
+    of_model = replace(
+        covariance, matrix=joint[:n_params, :n_params], unseen=None, is_widened=estimate.profile is not None
+    )
+    share_errors = _share_errors(estimate.shares, estimate.problem.strata.class_counts, joint[n_params:, n_params:])
+    return of_model, share_errors
 
 
 def widen(covariance: np.ndarray, profile: ShareProfile) -> np.ndarray:
@@ -47,7 +48,8 @@ def widen(covariance: np.ndarray, profile: ShareProfile) -> np.ndarray:
 def _moves_kept(profile: ShareProfile) -> np.ndarray:
     """The ends of the likelihood ratio interval, and the profile's points within it."""
     moves = np.vstack([profile.moves, np.zeros(profile.moves.shape[1])])  # with the estimate itself
-    deviates = np.sqrt(2 * np.maximum(np.append(profile.drops, 0), 0))
+    drops = np.append(profile.drops, 0)
+    deviates = np.sqrt(2 * np.maximum(drops, 0))  # the root of the likelihood ratio statistic
     order = np.argsort(moves[:, -1])
     moves, deviates = moves[order], deviates[order]
     is_kept = deviates < Z_95
@@ -61,6 +63,6 @@ def _moves_kept(profile: ShareProfile) -> np.ndarray:
 def _share_errors(shares: np.ndarray, counts: np.ndarray, rate_covariance: np.ndarray) -> np.ndarray:
     """By the delta method, for Q_j proportional to n_j / π_j. The n_j were fixed, so their noise is taken out."""
     noise_of_counts = np.diag(1 / counts[1:]) + 1 / counts[0]
-    slopes = (np.diag(shares) - np.outer(shares, shares))[:, 1:]
+    slopes = (np.diag(shares) - np.outer(shares, shares))[:, 1:]  # −∂Q_j / ∂log π_k, with the first rate fixed
     variance = np.einsum("jk,kl,jl->j", slopes, rate_covariance - noise_of_counts, slopes)
     return np.sqrt(np.maximum(variance, 0))

@@ -75,7 +75,9 @@ def _rate_derivatives(estimate: ConditionalEstimate) -> np.ndarray:
 def _survey_noise(estimate: ProfileEstimate) -> np.ndarray | float:
     """Σ_h (1/N_h − 1/Ñ_h) T_h T_h': the noise that is lost where a survey's counts N were fitted as larger ones, Ñ."""
     likelihood, strata = estimate.likelihood, estimate.likelihood.strata
-    lost = (divide(1, strata.counted[: strata.n_cells]) - divide(1, likelihood.inner.population)).ravel()
+    surveyed, fitted = strata.counted[: strata.n_cells], likelihood.inner.population
+    lost = (divide(1, surveyed) - divide(1, fitted)).ravel()
     if not (lost > 0).any():
         return 0.0
-    return weighted_outer(likelihood.scores(estimate.point).sums(strata.stratum, len(lost)), lost)
+    score_totals = likelihood.scores(estimate.point).sums(strata.stratum, len(lost))
+    return weighted_outer(score_totals, lost)

@@ -38,7 +38,8 @@ def unseen_variance(estimate: Estimate, options: Options, squares: np.ndarray | 
     if estimate.method is not Method.WEIGHTED or strata.is_uniform:
         return _shortfall(squares, estimate.information)
     assert isinstance(likelihood, RowLikelihood)
-    return _shortfall(squares, _expected_squares(likelihood, estimate.solution.params, _least_weights(strata)))
+    expected = _expected_squares(likelihood, estimate.solution.params, _least_weights(strata))
+    return _shortfall(squares, expected)
 
 
 def _ridge_holds(solution: Solution) -> bool:

@@ -13,10 +13,12 @@ from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import SUPPORT, diagonal_scale, invert, weak_columns
 from skcbs._numerics.penalty import Penalty
 from skcbs._numerics.rounding import Rounding
+from skcbs._numerics.weights import or_ones
 
 _MOST_ROUNDS = 4  # each resolves 4.5 more of a float64's 16 digits
 _REFINEMENTS = 2  # each gains 7 digits or more, since the columns regressed on have a condition of about 1e9 at most
 _CHANCE = 6.0  # standard errors, which no coefficient of a regression on unrelated columns reaches
+_TIE = 1e-9  # a relative gap between two columns' sizes that is only rounding
 
 
 class NearDependenceError(ValueError):
@@ -66,14 +68,19 @@ def _vanish(index: Index, outcome: np.ndarray, directions: np.ndarray) -> bool:
             n_moved += int(np.count_nonzero((moves != 0) & (moves != np.inf)))
         return (n_moved,)
 
-    return not (directions.size and sum_blocks(part, index.n_rows, index.width)[0])
+    if not directions.size:
+        return True
+    (n_moved,) = sum_blocks(part, index.n_rows, index.width)
+    return not n_moved
 
 
 def _find_null(index: Index, outcome: np.ndarray) -> np.ndarray:
     """The directions, (P, n_aliased), that move the rows by no more than rounding."""
     rounding = index.rounding()
     factor = tempering(index, rounding.size)
-    rebase, free, null = Rebase.identity(index.n_params), np.ones(index.n_params, dtype=bool), []
+    rebase = Rebase.identity(index.n_params)
+    free = np.ones(index.n_params, dtype=bool)
+    null = []
     for _ in range(_MOST_ROUNDS):
         positions, directions = _residual_columns(index, rebase, outcome, factor**2, free, None)
         if not len(positions):
@@ -102,7 +109,8 @@ def _is_rounding(
         return ()
 
     sum_blocks(fill, index.n_rows, index.width)
-    return bool(np.max(factor * moved) <= np.max(factor * allowed) + np.abs(direction) @ rounding.absolute)
+    most_rounding = np.max(factor * allowed) + np.abs(direction) @ rounding.absolute
+    return bool(np.max(factor * moved) <= most_rounding)
 
 
 def _find_rebase(
@@ -140,7 +148,8 @@ def _residual_columns(
 
     gram = gram_in(rebase)
     weak, within_free = weak_columns(gram[np.ix_(free, free)], index.is_constant[free])
-    positions, directions = np.flatnonzero(free)[weak], np.zeros((index.n_params, len(weak)))
+    positions = np.flatnonzero(free)[weak]
+    directions = np.zeros((index.n_params, len(weak)))
     directions[free] = within_free
     if not len(positions):
         return positions, directions
@@ -164,8 +173,11 @@ def _pruned(direction: np.ndarray, gram: np.ndarray, inverse: np.ndarray, square
     errors = np.sqrt(inverse.diagonal() * squares / n_rows)
     by_chance = np.abs(direction) < _CHANCE * errors
     change = -direction * by_chance
-    change -= invert(gram, (inverse.diagonal() > 0) & ~by_chance) @ (gram @ change)
-    if change @ gram @ change > 3 * squares:
+    # The terms that stay make up what they can of those that go.
+    stays = (inverse.diagonal() > 0) & ~by_chance
+    change -= invert(gram, stays) @ (gram @ change)
+    added_squares = change @ gram @ change
+    if added_squares > 3 * squares:  # four times the squares is twice the residual
         return direction
     return direction + change
 
@@ -180,14 +192,28 @@ def _with_aliased(index: Index, null: np.ndarray, gram: np.ndarray, frequency: n
     vectors = null * scale[:, None]
     dropped = _echelon(vectors)
     for column, vector in enumerate(vectors.T):
-        members = np.flatnonzero((np.abs(vector) > SUPPORT * np.abs(vector).max()) & ~index.is_constant)
-        weights = vector[members] / scale[members]
-        constant = (vector / scale)[index.is_constant]
-        if len(members) > 1 and np.allclose(weights, weights[0]) and np.isclose(constant, -weights[0]).any():
-            dropped[column] = members[np.flatnonzero(scale[members] >= scale[members].max() * (1 - 1e-9))[-1]]
-            _pivot(vectors, dropped[column], column)
-    n_units = index.n_rows if frequency is None else frequency.sum()
+        reference = _reference_level(vector, scale, index.is_constant)
+        if reference is not None:
+            dropped[column] = reference
+            _pivot(vectors, reference, column)
+    n_units = or_ones(frequency, index.n_rows).sum()
     return Dependence(Rebase.identity(index.n_params), dropped, vectors / scale[:, None] * np.sqrt(n_units))
+
+
+def _reference_level(vector: np.ndarray, scale: np.ndarray, is_constant: np.ndarray) -> int | None:
+    """If a scaled null vector says that some columns sum to an intercept, the last of the commonest of them."""
+    is_involved = np.abs(vector) > SUPPORT * np.abs(vector).max()
+    levels = np.flatnonzero(is_involved & ~is_constant)
+    if len(levels) < 2:
+        return None
+    direction = vector / scale
+    weight = direction[levels[0]]
+    are_alike = np.allclose(direction[levels], weight)
+    cancel_an_intercept = np.isclose(direction[is_constant], -weight).any()
+    if not (are_alike and cancel_an_intercept):
+        return None
+    is_commonest = scale[levels] >= scale[levels].max() * (1 - _TIE)
+    return int(levels[is_commonest][-1])
 
 
 def _echelon(vectors: np.ndarray) -> np.ndarray:
@@ -204,6 +230,7 @@ def _echelon(vectors: np.ndarray) -> np.ndarray:
 
 
 def _pivot(vectors: np.ndarray, term: int, column: int) -> None:
+    """One step of Gauss-Jordan elimination: give this column a 1 for the term, and every other a 0."""
     pivot = vectors[:, column] / vectors[term, column]
     vectors -= np.outer(pivot, vectors[term])
     vectors[:, column] = pivot

@@ -18,6 +18,11 @@ from skcbs._numerics.weights import weigh
 
 _SAME_WEIGHT = 0.01  # a relative gap, as from rounded shares, that moves a log odds ratio by 0.02 at most
 
+# BFGS only estimates how far it is from the maximum, and takes more steps than the Newton's method that `tol` and
+# `max_iter` are meant for.
+_BFGS_TIGHTENING = 100
+_BFGS_STEPS = 5
+
 RowAdjustment = Callable[[np.ndarray, np.ndarray, slice], np.ndarray]
 """Takes a block's index, its variance and its rows, and gives the adjustment to the rows' scores."""
 
@@ -43,7 +48,10 @@ def check_equal_weights(problem: Problem) -> None:
 
 
 def firth(likelihood: RowLikelihood, start: Solution, problem: Problem, options: Options) -> tuple[Solution, Point]:
-    """Maximise the likelihood plus half the log determinant of its information. That is finite under separation."""
+    """Maximise the likelihood plus half the log determinant of its information (Firth 1993).
+
+    That is finite under separation (Heinze and Schemper 2002).
+    """
     plain, free = penalized(likelihood.evaluate, start.penalty), ~start.aliased
 
     def objective(params: np.ndarray, with_hessian: bool) -> Point:
@@ -57,11 +65,19 @@ def firth(likelihood: RowLikelihood, start: Solution, problem: Problem, options:
         # The log determinant's own Hessian has n x n terms, so BFGS learns it instead.
         return Point(point.value + log_determinant / 2, gradient, None, (point, inverse))
 
-    stop = Stop(options.tol / 100, 5 * options.max_iter, problem.unit, need_hessian=False)
+    stop = Stop(options.tol / _BFGS_TIGHTENING, _BFGS_STEPS * options.max_iter, problem.unit, need_hessian=False)
     optimum = maximize(objective, start.params, stop, inverse=start.bread)
     point, inverse = optimum.point.detail
-    unheld = replace(start, prior=None, separated=np.zeros_like(free), n_iter=start.n_iter + optimum.n_iter)
-    return replace(unheld, params=optimum.params, bread=inverse, converged=optimum.converged), point
+    solution = replace(
+        start,
+        params=optimum.params,
+        bread=inverse,
+        prior=None,
+        separated=np.zeros_like(free),
+        n_iter=start.n_iter + optimum.n_iter,
+        converged=optimum.converged,
+    )
+    return solution, point
 
 
 def king_zeng(likelihood: RowLikelihood, solution: Solution) -> Solution:
@@ -84,7 +100,7 @@ def king_zeng_weighted(likelihood: RowLikelihood, solution: Solution, problem: P
             "PriorCorrectedLogit, which takes it for any number of classes."
         )
     mean_weight = strata.class_totals.sum() / strata.class_counts.sum()
-    case = int(np.argmin(likelihood.shares[::-1]) == 0)
+    case = int(likelihood.shares[1] <= likelihood.shares[0])  # the rarer class
     weights = 1 / (mean_weight * strata.class_rates().of())
     weights = np.broadcast_to(weights, (2, len(strata.stratum)))
     case_weight, control_weight = weights[case], np.minimum(weights[1 - case], 1.0)
@@ -92,13 +108,16 @@ def king_zeng_weighted(likelihood: RowLikelihood, solution: Solution, problem: P
     def adjust(values: np.ndarray, variance: np.ndarray, rows: slice) -> np.ndarray:
         proba = likelihood.link.proba(values)
         lean = case_weight[rows] * proba[1 - case] - control_weight[rows] * proba[case]
-        return variance[0] * proba[0] * proba[1] * lean * (case - 0.5)
+        leverage = variance[0] * proba[0] * proba[1]
+        half_towards_case = case - 0.5  # the index rises with class 1
+        return leverage * lean * half_towards_case
 
     step = solution.bread @ _adjustment(likelihood, solution.params, solution.bread, adjust)
     return replace(solution, params=solution.params + step * (mean_weight / strata.rarest_weight))
 
 
 def _jeffreys(likelihood: RowLikelihood) -> RowAdjustment:
+    """The gradient of half the log determinant, tr(I⁻¹ ∂I) / 2. For a binary logit it is h (1/2 − p) per row."""
     link = likelihood.link
     assert isinstance(link, LogitFamily)
     return lambda values, variance, rows: link.skew(values, variance) / 2
@@ -107,6 +126,7 @@ def _jeffreys(likelihood: RowLikelihood) -> RowAdjustment:
 def _adjustment(
     likelihood: RowLikelihood, params: np.ndarray, inverse: np.ndarray, adjust: RowAdjustment
 ) -> np.ndarray:
+    """Σ_i w_i Z_i' a_i, for the adjustment a_i to row i's score."""
     index = likelihood.index
 
     def part(rows: slice) -> tuple:

@@ -37,9 +37,8 @@ def estimate_conditional(problem: Problem, options: Options) -> ConditionalEstim
     strata, likelihood = problem.strata, conditional_likelihood(problem)
     will_be_checked = options.check_cells and not strata.varies_by_class_alone
     need_hessian = bool(options.cov_type or options.bias_correction or will_be_checked)
-    solution, point = solve(
-        likelihood, options, need_hessian=need_hessian, frequency=strata.rows.frequency, unit=problem.unit
-    )
+    frequency = strata.rows.frequency
+    solution, point = solve(likelihood, options, need_hessian=need_hessian, frequency=frequency, unit=problem.unit)
     if options.bias_correction == "firth":
         solution, point = firth(likelihood, solution, problem, options)
     shares = likelihood.shares if strata.gives_shares else np.full(strata.n_classes, np.nan)

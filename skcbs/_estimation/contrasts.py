@@ -8,6 +8,7 @@ from skcbs._models.index import Index
 from skcbs._models.link import own_values
 from skcbs._models.rebased import available_values
 from skcbs._numerics.blocks import sum_blocks
+from skcbs._numerics.weights import weigh
 
 _FAR_ROW = 10  # times the median row's size, which normal or indicator columns hardly reach
 
@@ -26,7 +27,10 @@ def margins(index: Index, data: Any, outcome: np.ndarray, direction: np.ndarray)
 def contrast_gram(
     index: Index, outcome: np.ndarray, weight: np.ndarray | None, rivals: np.ndarray | None = None
 ) -> np.ndarray:
-    """The Gram matrix of the contrasts with the `rivals`, (K, n_rows): by default, all that are available."""
+    """The Gram matrix of the contrasts with the `rivals`, (K, n_rows): by default, all that are available.
+
+    It is Σ_i Z_i' W_i Z_i, where W_i = w_i Σ_j (e_y − e_j)(e_y − e_j)' over the rivals j of row i's class y.
+    """
 
     def part(rows: slice) -> tuple:
         data = index.block(rows)
@@ -36,14 +40,14 @@ def contrast_gram(
             kept = np.ones((1, rows.stop - rows.start))
         else:
             kept = np.isfinite(index.matvec(data, np.zeros(index.n_params))).astype(float)
-        if weight is not None:
-            kept *= weight[rows]
+        kept = weigh(kept, weight, rows)
         if index.height == 1:
             return (index.gram(data, kept[None]),)
         own = outcome[rows] == np.arange(index.height)[:, None]
         kept *= ~own
         weights = -(own[:, None] * kept + kept[:, None] * own)
-        np.einsum("jjm->jm", weights)[:] = kept + own * kept.sum(axis=0)
+        diagonal = np.einsum("jjm->jm", weights)  # a view
+        diagonal[:] = kept + own * kept.sum(axis=0)
         return (index.gram(data, weights),)
 
     return sum_blocks(part, index.n_rows, index.width, index.n_params**2)[0]

@@ -65,7 +65,8 @@ def cosslett_shortcut(problem: Problem, options: Options) -> Shortcut | None:
     if type(strata) is KnownCounts and not options.check_cells:
         return None
     is_matched = isinstance(strata, PlannedDraw) and strata.sizes_follow_cases
-    if strata.n_cells > 1 and strata.thinness > (THIN_MATCHED if is_matched else THIN):
+    most_thinness = THIN_MATCHED if is_matched else THIN
+    if strata.n_cells > 1 and strata.thinness > most_thinness:
         return Shortcut.THIN_CELLS
     return None
 

@@ -1,4 +1,7 @@
-"""Terms that separate the classes, so that the likelihood has no maximum, and the prior that holds them."""
+"""Terms that separate the classes, so that the likelihood has no maximum, and the prior that holds them.
+
+Albert and Anderson (1984) define separation: some direction narrows no row's margin, and widens some.
+"""
 
 import numpy as np
 
@@ -12,7 +15,7 @@ from skcbs._numerics.penalty import Penalty
 
 _RECEDING = 0.02  # a step that widens a row's margin by this much, though the likelihood has all but stopped rising
 _SETTLED = -0.005  # the most that such a step may narrow any margin
-_PRIOR_VARIANCES = (1.0, 4.0)
+_PRIOR_VARIANCES = (1.0, 4.0)  # the least and the most, per unit of a column, in squared log odds
 _SATURATED = 1e-10  # a weighted residual that no longer pulls
 
 
@@ -27,20 +30,25 @@ def separate_alone(likelihood: Solvable, residual: np.ndarray, aliased: np.ndarr
     found, direction = np.zeros_like(aliased), np.zeros(index.n_params)
 
     def part(rows: slice) -> tuple:
-        data, own, n_narrowed = index.block(rows), pulls[:, rows], 0
+        data, own = index.block(rows), pulls[:, rows]
+        n_narrowed = 0
         if direction.any():
             moves = margins(index, data, likelihood.outcome[rows], direction)
             n_narrowed = int(np.count_nonzero((moves < 0) & (own != 0)))
+            # A rival that the last terms rule out no longer pulls, nor does a row that has no rival left.
             own *= ~(moves > 0)
             if index.height > 1:
                 own *= (own < 0).any(axis=0)
-        return index.rmatvec(data, own.astype(float)), index.rmatvec(abs(data), np.abs(own, dtype=float)), n_narrowed
+        net = index.rmatvec(data, own.astype(float))
+        gross = index.rmatvec(abs(data), np.abs(own, dtype=float))
+        return net, gross, n_narrowed
 
     while True:
         net, gross, n_narrowed = sum_blocks(part, index.n_rows, index.width)
         if n_narrowed:
             # The last sums were equal only because an outlier rounded the other rows away.
             return found & (direction == 0)
+        # |Σ pull · x| reaches Σ |pull · x| only if every row pulls the same way.
         new = (np.abs(net) == gross) & ~aliased & ~found
         if not new.any():
             return found
@@ -58,7 +66,8 @@ class SeparationWatch:
 
     def __init__(self, likelihood: Solvable, aliased: np.ndarray, held: np.ndarray, unit: float, enabled: bool) -> None:
         self.likelihood = likelihood
-        self.open = ~aliased & ~(held & ~likelihood.index.is_constant)
+        has_prior = held & ~likelihood.index.is_constant
+        self.open = ~aliased & ~has_prior
         self.unit = unit
         self.enabled = enabled
         self.found = np.zeros_like(aliased)
@@ -73,7 +82,8 @@ class SeparationWatch:
 
         def part(rows: slice) -> tuple:
             moves = margins(index, index.block(rows), outcome[rows], step)
-            pulling[:, rows] = (moves < _RECEDING) & (np.abs(point.detail[:, rows]) > _SATURATED * self.unit)
+            has_residual = np.abs(point.detail[:, rows]) > _SATURATED * self.unit
+            pulling[:, rows] = has_residual & (moves < _RECEDING)
             n_moved = np.count_nonzero(np.abs(moves) > STILL) - np.count_nonzero(moves == np.inf)
             return np.count_nonzero(moves < _SETTLED), n_moved
 
@@ -106,13 +116,23 @@ def weak_prior(likelihood: Solvable, separated: np.ndarray, frequency: np.ndarra
     grows with the surplus or lack of cases, as under a heavy tail: one case is often chance, and a dozen are not.
     """
     index = likelihood.index
-    strength, slopes = np.zeros(index.n_params), np.flatnonzero(separated & ~index.is_constant).tolist()
-    surplus = np.abs(likelihood.evaluate(likelihood.start(), False).gradient) if slopes else strength
+    precision = np.zeros(index.n_params)
+    slopes = np.flatnonzero(separated & ~index.is_constant).tolist()
+    if not slopes:
+        return Penalty.from_diagonal(precision)
+    surplus = np.abs(likelihood.evaluate(likelihood.start(), False).gradient)
     for position in slopes:
-        values = index.regressor(position)
-        centre = np.average(values.mean(axis=0), weights=frequency)
-        distance = np.abs(values - centre) if np.ptp(values) else np.abs(values)
-        square, absolute = (np.average(moment.mean(axis=0), weights=frequency) for moment in (distance**2, distance))
-        unit = 2 * square / absolute
-        strength[position] = unit**2 / np.clip(surplus[position] / unit / 2, *_PRIOR_VARIANCES)
-    return Penalty.from_diagonal(strength)
+        unit = _column_unit(index.regressor(position), frequency)
+        surplus_cases = surplus[position] / unit
+        variance = np.clip(surplus_cases / 2, *_PRIOR_VARIANCES)
+        precision[position] = unit**2 / variance
+    return Penalty.from_diagonal(precision)
+
+
+def _column_unit(values: np.ndarray, frequency: np.ndarray | None) -> float:
+    """2 E[d²] / E[|d|], for the distance d from the mean; or from zero, if the column is constant."""
+    centre = np.average(values.mean(axis=0), weights=frequency) if np.ptp(values) else 0.0
+    distance = np.abs(values - centre)
+    mean_square = np.average((distance**2).mean(axis=0), weights=frequency)
+    mean_distance = np.average(distance.mean(axis=0), weights=frequency)
+    return float(2 * mean_square / mean_distance)

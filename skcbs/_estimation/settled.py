@@ -26,7 +26,8 @@ def is_settled(index: Index, step: np.ndarray, residual: np.ndarray, residual_af
     def part(rows: slice) -> tuple:
         return (np.count_nonzero(np.abs(available_values(index, index.block(rows), step)) > STILL),)
 
-    if not sum_blocks(part, index.n_rows, index.width)[0]:
+    (n_moved,) = sum_blocks(part, index.n_rows, index.width)
+    if not n_moved:
         return True
     before, after = np.abs(residual), np.abs(residual_after())
     return bool((np.maximum(before, after) <= _MOST_CHANGE * np.minimum(before, after)).all())

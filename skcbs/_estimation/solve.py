@@ -41,8 +41,10 @@ class _Task(NamedTuple):
     rough: bool
 
     def is_settled(self, params: np.ndarray, step: np.ndarray, point: Point) -> bool:
-        evaluate, index = self.likelihood.evaluate, self.likelihood.index
-        return self.rough or is_settled(index, step, point.detail, lambda: evaluate(params + step, True).detail)
+        def residual_after() -> np.ndarray:
+            return self.likelihood.evaluate(params + step, True).detail
+
+        return self.rough or is_settled(self.likelihood.index, step, point.detail, residual_after)
 
 
 def solve(
@@ -110,15 +112,23 @@ def _solve_with_care(task: _Task, start: np.ndarray, stop: Stop) -> tuple[Soluti
     """Fix aliased terms at zero; then, for as long as terms separate the classes, give them a prior and refit."""
     likelihood, penalty, frequency, rough = task
     first = finite(likelihood.evaluate(start, True))
-    aliased, separated, null = np.zeros(len(start), dtype=bool), np.zeros(len(start), dtype=bool), None
+
+    # 1. Look for aliased terms, if the Hessian hints at any.
+    aliased, null = np.zeros(len(start), dtype=bool), None
     hessian = penalize(first, start, penalty).hessian
     assert hessian is not None
     if not is_well_conditioned(hessian, _SUSPECT):
         _, dropped, null = _dependence(task)
+        # Move along the null directions, which changes no row's index, until the aliased terms are zero.
         start = start - null @ (start[dropped] / null[dropped].diagonal())
         aliased[dropped], start[dropped] = True, 0.0
+
+    # 2. Look for terms that separate the classes alone. Under a ridge, every slope has a maximum.
+    separated = np.zeros(len(start), dtype=bool)
     if penalty is None:
         separated = separate_alone(likelihood, first.detail, aliased)
+
+    # 3. Climb, and begin again whenever the climb shows more separation.
     n_iter = 0
     while True:
         prior = weak_prior(likelihood, separated, frequency) if separated.any() else None
@@ -129,11 +139,14 @@ def _solve_with_care(task: _Task, start: np.ndarray, stop: Stop) -> tuple[Soluti
         if not watch.found.any():
             break
         separated = separated | watch.found
+
+    # 4. Judge the maximum.
     converged = optimum.converged and _inflation(optimum) <= _SINGULAR
     if rough:
         # A rough fit may have stopped where an outlier still makes up the curvature, which would mislead BFGS.
         assert optimum.point.hessian is not None
-        converged = converged and bool((optimum.point.hessian.diagonal() >= _COLLAPSE * hessian.diagonal()).all())
+        keeps_curvature = optimum.point.hessian.diagonal() >= _COLLAPSE * hessian.diagonal()
+        converged = converged and bool(keeps_curvature.all())
     solution = Solution(optimum.params, optimum.inverse, penalty, prior, aliased, separated, n_iter, converged, null)
     return solution, optimum.point
 
@@ -154,13 +167,15 @@ def _climb(
 
     objective = penalized(task.likelihood.evaluate, held)
     optimum = maximize(objective, start, stop, free=free, point=point, diverging=watch, settled=may_end)
-    # A start that is given up says nothing of separation.
-    if not (optimum.converged or watch.found.any() or stop.most_cuts == _WARM_CUTS):
+    # A warm start that is given up says nothing of separation.
+    is_warm = stop.most_cuts == _WARM_CUTS
+    if not (optimum.converged or watch.found.any() or is_warm):
         watch(optimum.step, optimum.point, final=True)
     return optimum
 
 
 def _dependence(task: _Task) -> Dependence:
+    """The aliased terms. Raises `NearDependenceError` if other terms nearly are, in columns not yet rebased."""
     index, outcome = task.likelihood.index, task.likelihood.outcome
     if task.rough:
         return rough_dependence(index, outcome, task.penalty)

@@ -8,7 +8,8 @@ from skcbs._estimation.solution import Solution
 from skcbs._likelihoods.problem import Problem
 
 _SAME = 1e-3  # standard errors by which the same rows may seem to move a fit, beyond what its tolerance allows
-_ROUNDING = 1e-9
+_TOLERANCES = 10  # multiples of `tol` allowed, since the solver only estimates its distance from the maximum
+_ROUNDING = 1e-9  # the relative change that summing the rows in another order may bring
 
 
 class Fingerprint(NamedTuple):
@@ -31,16 +32,16 @@ class Fingerprint(NamedTuple):
     def of(cls, problem: Problem, gradient: np.ndarray) -> Self:
         ways = problem.clusters.ways if problem.clusters else ()
         sums = [np.bincount(way.codes, problem.strata.rows.outcome + 1.0) for way in ways]
-        return cls(problem.strata.class_counts, tuple(sorted(float(each @ each) for each in sums)), gradient)
+        squares = sorted(float(each @ each) for each in sums)
+        return cls(problem.strata.class_counts, tuple(squares), gradient)
 
     def matches(self, other: Self, solution: Solution, tol: float, unit: float) -> bool:
         """Whether the other rows have the same counts and clusters, and would leave the solution where it is."""
-        same_counts = self.class_counts.shape == other.class_counts.shape and np.allclose(
-            self.class_counts, other.class_counts, rtol=_ROUNDING, atol=0
-        )
-        if not (same_counts and self.clusters == other.clusters):
+        if self.class_counts.shape != other.class_counts.shape or self.clusters != other.clusters:
+            return False
+        if not np.allclose(self.class_counts, other.class_counts, rtol=_ROUNDING, atol=0):
             return False
         newton_step = solution.bread @ (other.gradient - self.gradient)
         errors = np.sqrt(solution.bread.diagonal() * unit)
-        allowed = (_SAME + 10 * tol) * errors + _ROUNDING * np.abs(solution.params)
+        allowed = (_SAME + _TOLERANCES * tol) * errors + _ROUNDING * np.abs(solution.params)
         return bool((np.abs(newton_step) <= allowed).all())

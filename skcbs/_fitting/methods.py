@@ -65,7 +65,8 @@ def fit_cosslett(problem: Problem, options: Options) -> Fit:
     assert isinstance(problem.strata, KnownTotals)
     check_profile_applies(problem.strata, options)
     # Only the errors under a ridge need the start's Hessian.
-    start = _estimate_with_offsets(problem, options._replace(cov_type=options.cov_type if options.alpha else None))
+    start_options = options if options.alpha else options._replace(cov_type=None)
+    start = _estimate_with_offsets(problem, start_options)
     estimate = estimate_profile(start, options)
     covariance = covariance_of(estimate, options)
     if options.check_cells:
@@ -111,7 +112,7 @@ def _conditional_masses(fit: Fit, problem: Problem) -> np.ndarray | None:
     likelihood = conditional_likelihood(problem)
     if fit.method is Method.FREE_RATES:
         counts = problem.strata.class_counts
-        log_rates = np.log(counts / fit.shares)
+        log_rates = np.log(counts / fit.shares)  # π_j is proportional to n_j / Q_j
         likelihood = FreeRatesLikelihood(likelihood, counts).at(log_rates[1:] - log_rates[0])
     return conditional_masses(likelihood, fit.solution.params)
 

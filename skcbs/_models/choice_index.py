@@ -27,7 +27,7 @@ class ChoiceBlock(NamedTuple):
 class ChoiceIndex:
     """An `Index` with one coefficient for each attribute of the alternatives, followed by those of `chooser`.
 
-    The columns of `attributes` run through the attributes of each class in turn; `available` has one a class.
+    The columns of `attributes` run through the attributes of each class in turn; `available` has one per class.
     """
 
     attributes: Matrix

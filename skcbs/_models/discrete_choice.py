@@ -1,4 +1,4 @@
-"""McFadden's conditional logit, from a table with one row a chooser."""
+"""McFadden's conditional logit, from a table with one row per chooser."""
 
 import re
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ _ABSENT = -1
 class DiscreteChoice(VersionedPickle, BaseEstimator):
     """McFadden's conditional logit: alternatives have attributes, and each attribute has one coefficient.
 
-    X has one row a chooser, so cross-validation splits people. Columns that are neither attributes nor availability
+    X has one row per chooser, so cross-validation splits people. Columns that are neither attributes nor availability
     describe the chooser, and get a coefficient for each alternative but `base`.
 
     Parameters
@@ -137,7 +137,7 @@ def _columns(matrix: Matrix, positions: Any, absent: float) -> Matrix:
 def _positions(spec: Any, labels: list[Any], names: list[str]) -> list[int]:
     """The column of each label, under a pattern or a mapping."""
     if isinstance(spec, str) and "{}" in spec:
-        spec = {label: spec.replace("{}", str(int(label) if isinstance(label, float) else label)) for label in labels}
+        spec = {label: spec.replace("{}", _as_in_names(label)) for label in labels}
     if not isinstance(spec, Mapping):
         raise ValueError(f"Columns are given by a pattern such as 'cost_{{}}', or by {{label: column}}; got {spec!r}.")
     columns = {plain(label): str(column) for label, column in spec.items()}
@@ -152,6 +152,11 @@ def _positions(spec: Any, labels: list[Any], names: list[str]) -> list[int]:
             "which recode the labels, code y as 0, 1, ... yourself."
         )
     return [names.index(columns[label]) if label in columns else _ABSENT for label in labels]
+
+
+def _as_in_names(label: Any) -> str:
+    """A label as a column's name would spell it: the column of the label 2.0 is ``cost_2``."""
+    return str(int(label)) if isinstance(label, float) else str(label)
 
 
 def _refuse_unchosen(specs: list[Any], leftover: list[str], labels: list[Any], intercept: bool) -> None:

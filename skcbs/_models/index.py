@@ -1,4 +1,4 @@
-"""The linear index: a map Z from parameters to K numbers a row, and the products with Z that a fit needs."""
+"""The linear index: a map Z from parameters to K numbers per row, and the products with Z that a fit needs."""
 
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
@@ -29,7 +29,7 @@ class Index(Protocol):
 
     @property
     def width(self) -> int:
-        """About how many floats a pass touches for a row."""
+        """About how many floats a pass touches per row."""
 
     @property
     def is_constant(self) -> np.ndarray:
@@ -102,10 +102,12 @@ class LinearIndex:
 
     @cached_property
     def active(self) -> list[int]:
+        """Which of the K numbers have parameters."""
         return [k for k in range(self.height) if k != self.base]
 
     @cached_property
     def stride(self) -> int:
+        """The parameters per active number."""
         return self.intercept + self.matrix.n_columns
 
     @cached_property
@@ -118,7 +120,9 @@ class LinearIndex:
 
     @property
     def is_constant(self) -> np.ndarray:
-        return np.arange(self.n_params) % max(self.stride, 1) < self.intercept
+        is_constant = np.zeros((len(self.active), self.stride), dtype=bool)
+        is_constant[:, : self.intercept] = True
+        return is_constant.ravel()
 
     @property
     def basis(self) -> Basis:
@@ -147,7 +151,8 @@ class LinearIndex:
         return params.ravel()
 
     def regressor(self, position: int) -> np.ndarray:
-        return self.matrix.column(position % self.stride - self.intercept)[None].astype(float)
+        column = position % self.stride - self.intercept
+        return self.matrix.column(column)[None].astype(float)
 
     def rounding(self) -> Rounding:
         columns = [EXACT_ONES] * self.intercept + [rounding_of(values) for values in self.matrix.sampled_columns()]
@@ -160,7 +165,7 @@ class LinearIndex:
         return table[:, 0], table[:, 1:]
 
     def matvec(self, data: Block, params: np.ndarray) -> np.ndarray:
-        table = params.reshape(self.height - (self.base is not None), self.stride)
+        table = params.reshape(len(self.active), self.stride)
         values = blas.project(data, table[:, self.intercept :])
         if self.intercept:
             values += table[:, :1]
@@ -172,9 +177,13 @@ class LinearIndex:
         return values.size - int(np.count_nonzero(np.isfinite(values)))
 
     def rmatvec(self, data: Block, residual: np.ndarray) -> np.ndarray:
-        residual = residual if self.base is None else residual[self.active]
+        if self.base is not None:
+            residual = residual[self.active]
         slopes = blas.combine(data, residual)
-        return (np.concatenate([residual.sum(axis=1)[:, None], slopes], axis=1) if self.intercept else slopes).ravel()
+        if not self.intercept:
+            return slopes.ravel()
+        intercepts = residual.sum(axis=1)[:, None]
+        return np.concatenate([intercepts, slopes], axis=1).ravel()
 
     def rmatvec_rows(self, data: Block, residual: np.ndarray) -> np.ndarray:
         rows = np.empty((data.shape[0], len(self.active), self.stride))
@@ -187,7 +196,9 @@ class LinearIndex:
         parts = []
         for k in self.active:
             totals, sums = blas.group_sums(data, residual[k], groups, n_groups)
-            parts += [totals[:, None], sums] if self.intercept else [sums]
+            if self.intercept:
+                parts.append(totals[:, None])
+            parts.append(sums)
         return np.concatenate(parts, axis=1)
 
     def gram(self, data: Block, weights: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ class Terms(NamedTuple):
 
 
 class Link:
-    """Probabilities from an index: one number a row (K = 1) for two classes, or one utility a class.
+    """Probabilities from an index: one number per row (K = 1) for two classes, or one utility per class.
 
     A new link gives `observed` and `index_of`.
     """
@@ -33,9 +33,8 @@ class Link:
     def every_class(self, index: np.ndarray, with_hessian: bool = False) -> Terms:
         """`observed` for each class in turn, stacked on a new first axis."""
         outcomes = np.arange(max(len(index), 2), dtype=np.int16)
-        log_p, score, information = zip(
-            *(self.observed(index, np.full(index.shape[1], outcome), with_hessian) for outcome in outcomes), strict=True
-        )
+        by_class = [self.observed(index, np.full(index.shape[1], outcome), with_hessian) for outcome in outcomes]
+        log_p, score, information = zip(*by_class, strict=True)
         return Terms(np.array(log_p), np.array(score), np.array(information) if with_hessian else None)
 
     def log_proba(self, index: np.ndarray) -> np.ndarray:
@@ -81,7 +80,8 @@ class LogitFamily(Link):
 
 def own_values(by_class: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     """Each row's entry for its own class, from an array of shape (n_classes, m)."""
-    return by_class.ravel().take(outcome.astype(np.intp) * len(outcome) + np.arange(len(outcome)))
+    flat_positions = outcome.astype(np.intp) * len(outcome) + np.arange(len(outcome))
+    return by_class.ravel().take(flat_positions)
 
 
 def against_sign(outcome: np.ndarray) -> np.ndarray:

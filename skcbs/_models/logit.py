@@ -4,7 +4,7 @@ import numpy as np
 
 from skcbs._models.link import LogitFamily, Terms, against_sign, own_values
 
-_LARGEST_EXPONENT = 700.0
+_LARGEST_EXPONENT = 700.0  # exp overflows soon past this
 
 
 class Logit(LogitFamily):
@@ -13,12 +13,16 @@ class Logit(LogitFamily):
     name = "logit"
 
     def observed(self, index: np.ndarray, outcome: np.ndarray, with_hessian: bool) -> Terms:
+        """With q the probability of the other class: log(1 − q), the score ±q, and the information q (1 − q).
+
+        Arrays are reused in place, since this is the innermost work of most fits.
+        """
         sign = against_sign(outcome)
-        against = index[0] * sign
+        against = index[0] * sign  # the log odds against the row's own class
         odds = np.exp(np.minimum(against, _LARGEST_EXPONENT))
-        loss = np.maximum(np.log1p(odds), against, out=against)
-        inverse = odds + 1.0
-        miss = np.divide(odds, inverse, out=odds)
+        loss = np.maximum(np.log1p(odds), against, out=against)  # the maximum undoes the cap on the exponent
+        inverse = odds + 1.0  # 1 / (1 − q)
+        miss = np.divide(odds, inverse, out=odds)  # q
         information = (miss / inverse)[None, None] if with_hessian else None
         sign *= miss
         return Terms(np.negative(loss, out=loss), np.negative(sign, out=sign)[None], information)
@@ -32,6 +36,7 @@ class Logit(LogitFamily):
         return log_rates[1:] - log_rates[:1]
 
     def skew(self, index: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """The information is p (1 − p), whose derivative is p (1 − p) (1 − 2p)."""
         control, case = self.proba(index)
         return variance[0] * (control * case * (control - case))
 
@@ -42,20 +47,26 @@ class Softmax(LogitFamily):
     name = "multinomial logit"
 
     def observed(self, index: np.ndarray, outcome: np.ndarray, with_hessian: bool) -> Terms:
+        """log p_y, the score 1[y = j] − p_j, and the information diag(p) − pp' (McFadden 1974)."""
         chosen = outcome == np.arange(len(index), dtype=outcome.dtype)[:, None]
         lowered = index - index.max(axis=0)
         own = own_values(lowered, outcome)
         proba = np.exp(lowered, out=lowered)
+
+        # The sum of the exponentials is 1 + excess. A tiny excess keeps its digits only if 1 is never added to it.
         score = proba * ~chosen
         others = score.sum(axis=0)
         excess = others + np.expm1(own)
         scale = 1.0 / (1.0 + excess)
+
+        # The own class's 1 − p_y is the sum of the others' probabilities.
         score -= chosen * others
         score *= -scale
         information = None
         if with_hessian:
             proba *= scale
             information = proba[:, None] * -proba
+            # Each row of the information sums to zero, which gives p_j (1 − p_j) without a subtraction.
             diagonal = np.einsum("jjm->jm", information)
             diagonal[:] = 0.0
             diagonal -= information.sum(axis=1)
@@ -64,7 +75,9 @@ class Softmax(LogitFamily):
     def log_proba(self, index: np.ndarray) -> np.ndarray:
         lowered = index - index.max(axis=0)
         top = lowered == 0
-        return lowered - np.log1p((np.exp(lowered) * ~top).sum(axis=0) + (top.sum(axis=0) - 1))
+        below_top = (np.exp(lowered) * ~top).sum(axis=0)
+        n_ties = top.sum(axis=0) - 1
+        return lowered - np.log1p(below_top + n_ties)
 
     def proba(self, index: np.ndarray) -> np.ndarray:
         raised = np.exp(index - index.max(axis=0))
@@ -74,6 +87,7 @@ class Softmax(LogitFamily):
         return log_rates
 
     def skew(self, index: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """p_j (s_j − Σ_k p_k s_k), where s_j = V_jj − 2 (Vp)_j."""
         proba = self.proba(index)
         spread = np.einsum("jjm->jm", variance) - 2 * np.einsum("jkm,km->jm", variance, proba)
         return proba * (spread - (proba * spread).sum(axis=0))

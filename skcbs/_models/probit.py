@@ -6,6 +6,7 @@ from scipy import special
 from skcbs._models.link import Link, Terms, against_sign
 
 _TAIL = 35.0  # the normal tail underflows soon past this
+_FRACTION_TERMS = 8  # of Laplace's continued fraction, which so far out is then exact to rounding
 
 
 class Probit(Link):
@@ -18,20 +19,31 @@ class Probit(Link):
 
     def every_class(self, index: np.ndarray, with_hessian: bool = False) -> Terms:
         # The classes share the normal tail, which is most of the cost.
-        log_p, score, information = _terms(index, np.array([[-1.0], [1.0]]), *_tail_and_density(index), with_hessian)
-        return Terms(log_p, score.swapaxes(0, 1), None if information is None else np.moveaxis(information, 2, 0))
+        signs = np.array([[-1.0], [1.0]])
+        log_p, score, information = _terms(index, signs, *_tail_and_density(index), with_hessian)
+        if information is not None:
+            information = np.moveaxis(information, 2, 0)
+        return Terms(log_p, score.swapaxes(0, 1), information)
 
     def index_of(self, shares: np.ndarray) -> np.ndarray:
-        return special.ndtri(shares[1:]) if shares[1] < 0.5 else -special.ndtri(shares[:1])
+        # From the smaller share, which has all its digits.
+        if shares[1] < 0.5:
+            return special.ndtri(shares[1:])
+        return -special.ndtri(shares[:1])
 
 
 def _tail_and_density(index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Φ(−|index|) and φ(index)."""
     size = np.minimum(np.abs(index), _TAIL)
     return special.ndtr(-size), np.exp(-0.5 * size * size) * (2 * np.pi) ** -0.5
 
 
 def _terms(index: np.ndarray, sign: np.ndarray, tail: np.ndarray, density: np.ndarray, with_hessian: bool) -> Terms:
-    """Of log Φ(sign * index)."""
+    """Of log Φ(z), for z = sign · index.
+
+    With the inverse Mills ratio λ = φ(z) / Φ(z), the score is sign · λ and the information is λ (λ + z) (Greene,
+    Econometric Analysis, on the probit's Hessian).
+    """
     z = index * sign
     likely = z > 0
     # Arithmetic on the mask is exact here, and several times faster than np.where.
@@ -41,8 +53,12 @@ def _terms(index: np.ndarray, sign: np.ndarray, tail: np.ndarray, density: np.nd
     far = z < -_TAIL
     if far.any():
         # Laplace's continued fraction gives the Mills ratio's excess over |z| with no cancellation.
+        # It is 1 / (|z| + 2 / (|z| + 3 / ...)): Abramowitz and Stegun (1964), 26.2.14.
         depth, excess = -z[far], 0.0
-        for term in range(8, 0, -1):
+        for term in range(_FRACTION_TERMS, 0, -1):
             excess = term / (depth + excess)
-        log_p[far], mills[far], gap[far] = special.log_ndtr(z[far]), depth + excess, excess
-    return Terms(log_p, (sign * mills)[None], (mills * gap)[None, None] if with_hessian else None)
+        log_p[far] = special.log_ndtr(z[far])
+        mills[far] = depth + excess
+        gap[far] = excess
+    information = (mills * gap)[None, None] if with_hessian else None
+    return Terms(log_p, (sign * mills)[None], information)

@@ -150,6 +150,7 @@ class RebasedIndex:
         return self.block(slice(0, self.n_rows)).columns[self.rebase.positions.tolist().index(position)]
 
     def rounding(self) -> Rounding:
+        """A new column carries the rounding of all the columns that it was made from."""
         size, relative, absolute = self.old.rounding()
         reach = np.abs(self.rebase.directions).T
         absolute[self.rebase.positions] = reach @ (relative * size + absolute)
@@ -187,6 +188,7 @@ class RebasedIndex:
         return gram
 
     def variance(self, data: RebasedBlock, covariance: np.ndarray) -> np.ndarray:
+        """With Z = [O, C] for the other and the new columns: O V_oo O' + C V_c· Z' + O V_oc C'."""
         others = self.rebase.others
         variance = self.old.variance(data.old, others(others(covariance).T))
         for position, column in zip(self.rebase.positions, data.columns, strict=True):
