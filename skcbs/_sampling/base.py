@@ -12,10 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skcbs._checks.mistakes import doubt_population
 from skcbs._designs.base import Design
 from skcbs._designs.rates import SamplingRates
-from skcbs._designs.rows import Rows, one_class_error
 from skcbs._designs.totals import PopulationCounts
 from skcbs._inputs.frames import drop_columns, get_column, is_frame, take_rows
-from skcbs._inputs.labels import Codes, encode
 from skcbs._version import VersionedPickle
 
 
@@ -70,11 +68,13 @@ class Sampler(VersionedPickle, OneToOneFeatureMixin, BaseEstimator):
         if has_cells:
             cells = [cell if isinstance(cell, tuple) else (cell,) for cell in strata["cell"]]
             keys = [(*cell, label) for cell, label in zip(cells, keys, strict=True)]
-        declares_sizes = not isinstance(design, PopulationCounts) or design.sizes is not None
+        # Within cells, the rule that set the sizes gives the rates that would hold without each row.
+        lacks_sizes = isinstance(design, PopulationCounts) and design.sizes is None
+        has_rule = has_cells and not lacks_sizes
         return SamplingRates(
             dict(zip(keys, strata["rate"].tolist(), strict=True)),
             cells=design.cells,
-            rule=design if has_cells and declares_sizes else None,
+            rule=design if has_rule else None,
             ignore_columns=design.ignore_columns,
         )
 
@@ -135,6 +135,7 @@ class Sampler(VersionedPickle, OneToOneFeatureMixin, BaseEstimator):
         return []
 
     def _record(self, draw: Draw, design: Design, strata: dict[str, np.ndarray]) -> Draw:
+        """Set the fitted attributes, and hand the draw on."""
         doubt_population(type(self).__name__, strata["drawn"].sum(), strata["population"].sum())
         validate_data(self, draw.X, skip_check_array=True)
         self.design_, self.strata_, self.sample_indices_ = design, strata, draw.indices
@@ -147,29 +148,12 @@ def generator(random_state: Any) -> np.random.Generator:
     """NumPy's faster generator, seeded by anything that scikit-learn takes as a ``random_state``."""
     if isinstance(random_state, np.random.Generator):
         return random_state
-    return np.random.default_rng(check_random_state(random_state).randint(2**32, size=4, dtype=np.uint32))
+    seed = check_random_state(random_state).randint(2**32, size=4, dtype=np.uint32)  # 128 bits
+    return np.random.default_rng(seed)
 
 
 def split_outcome(X: Any, y: Any) -> tuple[Any, Any]:
     """X and y apart, where y may be the name of a column of X."""
-    return (drop_columns(X, [y]), get_column(X, y, "y")) if isinstance(y, str) and is_frame(X) else (X, y)
-
-
-def rows_with_units(rows: Rows) -> tuple[Rows, np.ndarray | None]:
-    """The rows whose frequency is not 0, and their positions (None for all). They must hold two classes or more."""
-    kept = None
-    if rows.frequency is not None and not rows.frequency.all():
-        kept = np.flatnonzero(rows.frequency)
-        present, outcome = encode(rows.outcome[kept], "y")
-        rows = replace(rows, classes=rows.classes[present], outcome=outcome, frequency=rows.frequency[kept])
-        if rows.cells is not None:
-            present, codes = encode(rows.cells.codes[kept], "cells")
-            rows = replace(rows, cells=Codes([rows.cells.levels[t] for t in present], codes))
-    if len(rows.classes) < 2:
-        raise one_class_error(rows)
-    return rows, kept
-
-
-def whole_units(frequency: np.ndarray | None) -> np.ndarray | None:
-    """Frequencies as integers, if they all are. Else rows are drawn, and not the units that they stand for."""
-    return None if frequency is None or (frequency % 1).any() else frequency.astype(np.int64)
+    if isinstance(y, str) and is_frame(X):
+        return drop_columns(X, [y]), get_column(X, y, "y")
+    return X, y

@@ -7,16 +7,18 @@ import numpy as np
 
 from skcbs._designs.rows import Rows, read_rows
 from skcbs._inputs.frames import as_names, get_column, is_lazy, take_rows
-from skcbs._sampling.base import Draw, Sampler, generator, rows_with_units, split_outcome, whole_units
-from skcbs._sampling.keys import draw_by_id, id_numbers, id_order
+from skcbs._sampling.base import Draw, Sampler, generator, split_outcome
+from skcbs._sampling.ids import id_numbers, id_order
+from skcbs._sampling.keys import draw_by_id
 from skcbs._sampling.lazy import LazyPopulation
 from skcbs._sampling.plan import Plan, Rule
 from skcbs._sampling.select import draw_rows, draw_units
+from skcbs._sampling.units import input_positions, rows_taken, rows_with_units, whole_units
 from skcbs.exceptions import DesignError
 
 
 class ChoiceBasedSampler(Sampler):
-    """Draw from population data on the outcome: by default every case, and `ratio` controls a case.
+    """Draw from population data on the outcome: by default every case, and `ratio` controls per case.
 
     Use it as an estimator's ``design``, as the first step of `skcbs.Pipeline`, or by hand through `fit_resample`.
     X may also be a Polars LazyFrame, a DuckDB relation, or a Dask or PySpark frame, with y the name of a column.
@@ -125,7 +127,8 @@ class ChoiceBasedSampler(Sampler):
                 "A lazy frame has no row order for cells= or sample_weight= to follow. Name the cell columns in the "
                 "sampler's constructor; to use weights, collect the frame first."
             )
-        population = LazyPopulation(X, y, self._cell_names(), *self._hidden_names() or [None])
+        id_column = self.id_column if self._hidden_names() else None
+        population = LazyPopulation(X, y, self._cell_names(), id_column)
         rows, _ = rows_with_units(population.rows)
         plan = rule.plan(rows, whole_units(rows.frequency), rng)
         return population.draw(plan, rng), plan
@@ -138,11 +141,13 @@ class ChoiceBasedSampler(Sampler):
         ids = None
         if self._hidden_names():
             column = get_column(X, self.id_column, "id_column")
-            ids = id_numbers(column if kept is None else take_rows(column, kept), self.id_column)
+            if kept is not None:
+                column = take_rows(column, kept)
+            ids = id_numbers(column, self.id_column)
         units = whole_units(rows.frequency)
         plan = rule.plan(rows, units, rng)
         chosen, frequency = _choose(rows, units, ids, plan, rng)
-        return Draw.at(chosen if kept is None else kept[chosen], X, y, cells, frequency), plan
+        return Draw.at(input_positions(chosen, kept), X, y, cells, frequency), plan
 
 
 def _choose(
@@ -151,10 +156,11 @@ def _choose(
     """The positions of the drawn rows, and their frequencies in the sample."""
     stratum, population = plan.grid.stratum, plan.grid.population
     if units is not None and units.max() > 1:
+        # In the order of the ids, the same seed takes the same units however the rows are ordered.
         order = slice(None) if ids is None else id_order(ids)
         taken = np.empty(len(units))
         taken[order] = draw_units(stratum[order], units[order], plan.sizes, rng)
-        return np.flatnonzero(taken), taken[taken > 0]
+        return rows_taken(taken)
     if ids is None:
         chosen = draw_rows(stratum, population, plan.sizes, rng)
     else:

@@ -7,7 +7,11 @@ from typing import Any
 
 import narwhals as nw
 
-from skcbs._sampling.keys import shortened, tick_unit, ticks
+from skcbs._sampling.ids import shortened
+from skcbs._sampling.keys import tick_unit, ticks
+
+# A row's number has its partition's number above these bits, as in Spark's monotonically_increasing_id.
+_BITS_WITHIN_PARTITION = 33
 
 
 class Engine:
@@ -16,6 +20,7 @@ class Engine:
     Only `aliased` and `named` meet the user's column names. All other names are plain words, which need no quoting.
     """
 
+    # Whether `number_rows` leaves no gaps.
     numbers_consecutively = True
     # Whether values can go back to the engine exactly as they came from it. If not, joins are on their hashes.
     uploads_values = True
@@ -84,7 +89,8 @@ class _Polars(Engine):
     def count_ticks(self, frame: Any, source: str, name: str) -> Any:
         import polars as pl
 
-        return frame.with_columns(pl.col(source).dt.epoch(tick_unit(frame.collect_schema()[source])).alias(name))
+        unit = tick_unit(frame.collect_schema()[source])
+        return frame.with_columns(pl.col(source).dt.epoch(unit).alias(name))
 
     def hash_columns(self, frame: Any, sources: list[str], name: str) -> Any:
         import polars as pl
@@ -178,7 +184,8 @@ class _Dask(Engine):
 
     def number_rows(self, frame: Any, name: str) -> Any:
         def number(part: Any, partition_info: Any = None) -> Any:
-            first = (partition_info["number"] if partition_info else 0) << 33
+            partition = partition_info["number"] if partition_info else 0
+            first = partition << _BITS_WITHIN_PARTITION
             return part.assign(**{name: range(first, first + len(part))})
 
         return frame.map_partitions(number)
@@ -193,7 +200,8 @@ class _Dask(Engine):
         from pandas.util import hash_pandas_object
 
         (source,) = sources
-        return frame.assign(**{name: frame[source].map_partitions(hash_pandas_object, index=False, meta=(name, "u8"))})
+        hashes = frame[source].map_partitions(hash_pandas_object, index=False, meta=(name, "u8"))
+        return frame.assign(**{name: hashes})
 
     def upload(self, table: Any, like: Any) -> Any:
         import dask

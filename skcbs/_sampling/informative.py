@@ -12,34 +12,38 @@ from skcbs._designs.rows import read_rows
 from skcbs._designs.totals import PopulationCounts
 from skcbs._inputs.frames import column_names, is_frame, is_lazy, take_rows
 from skcbs._inputs.messages import check_number
-from skcbs._sampling.base import Draw, Sampler, generator, rows_with_units, split_outcome, whole_units
-from skcbs._sampling.pilot import pilot_risks
-from skcbs._sampling.plan import Grid
+from skcbs._numerics.weights import or_ones, weigh
+from skcbs._sampling.base import Draw, Sampler, generator, split_outcome
+from skcbs._sampling.grid import Grid
+from skcbs._sampling.guide import guide_risks
 from skcbs._sampling.select import draw_rows, draw_units, tally
+from skcbs._sampling.units import input_positions, rows_taken, rows_with_units, whole_units
 from skcbs.exceptions import DesignError
 
-_RATE = "sampling_rate"
-_UNIFORM = 0.1  # of the rate, which bounds the weights where the pilot is wrong
-_PILOT_CASES = 5000
-_PILOT_RATIO = 2
+_RATE_COLUMN = "sampling_rate"
+# The share of the rate that ignores the guide model. Where that is wrong, no weight is over ten times a uniform draw's.
+_UNIFORM_SHARE = 0.1
+# The guide model's own draw is small, since it needs only rough risks and its cost adds to every fit.
+_MOST_GUIDE_CASES = 5000
+_GUIDE_CONTROLS_PER_CASE = 2
 
 
 class InformativeSampler(Sampler):
-    """Keep every case, and mostly the controls that a pilot fit finds hard to tell from cases.
+    """Keep every case, and mostly the controls that a guide model finds hard to tell from cases.
 
     With strong predictors most controls say nothing, so the same number of rows lands far nearer to the fit to the
     whole population than a uniform draw does. Each control is kept independently, at a rate proportional to
     ``0.9 * risk / mean risk + 0.1`` and at most 1 (Fithian and Hastie 2014; Wang, Zhang and Wang 2021).
-    Where the pilot finds little, a uniform draw of fixed size does better, and is made instead.
+    Where the guide model finds little, a uniform draw of fixed size does better, and is made instead.
 
     Parameters
     ----------
     ratio : float, default=5
         The expected number of rows of each other class for each case. Cases are the rarest class.
     pilot : classifier or pipeline, optional
-        Gives the risks. Two clones are fitted to halves of a small case-control draw of the raw X, and no row is
-        scored by a clone that saw it. The default is a ridge logit on the columns of numbers and the columns of text
-        with up to 50 levels. It leaves out dates and integer ids, and accepts missing values.
+        The guide model, which gives the risks. Two clones are fitted to halves of a small case-control draw of the raw
+        X, and no row is scored by a clone that saw it. The default is a ridge logit on the columns of numbers and the
+        columns of text with up to 50 levels. It leaves out dates and integer ids, and accepts missing values.
     random_state : int, RandomState or Generator, optional
 
     Attributes
@@ -54,7 +58,7 @@ class InformativeSampler(Sampler):
 
     Notes
     -----
-    Weighting corrects for any pilot. Offsets (`PriorCorrectedLogit`, `CosslettLogit`) need the pilot to use nothing
+    Weighting corrects for any guide model. Offsets (`PriorCorrectedLogit`, `CosslettLogit`) need it to use nothing
     that predicts y beyond the model's features.
 
     Examples
@@ -110,14 +114,13 @@ class InformativeSampler(Sampler):
         grid = Grid.by_class(rows, units)
         case = case_position(rows.classes, grid.totals, None)
         names = _rate_names(grid.labels, case, X)
-        wanted = np.maximum(np.floor(self.ratio * grid.population[case] + 0.5), 1).astype(np.int64)
-        wanted = np.where(np.arange(len(grid.labels)) == case, grid.population, wanted)
+        wanted = self._wanted(grid, case)
 
         appeal = self._appeal(X, rows.classes, grid, units, case, rng)
         design: Design
         if _worth_varying(appeal, units, X):
-            factors = np.array([_factor(appeal, rows.outcome == j, units, size) for j, size in enumerate(wanted)])
-            chosen, taken = _keep(factors.take(rows.outcome) * appeal, units, rng)
+            factors = np.array([_rate_factor(appeal, rows.outcome == j, units, size) for j, size in enumerate(wanted)])
+            chosen, taken = _keep_independently(factors.take(rows.outcome) * appeal, units, rng)
             rates = {name: np.minimum(factors[j] * appeal[chosen], 1.0) for j, name in names.items()}
             design = SamplingRates({label: names.get(j, 1.0) for j, label in enumerate(grid.labels)})
         else:
@@ -126,44 +129,68 @@ class InformativeSampler(Sampler):
             sizes = grid.table(wanted) if grid.counts_units else None
             design = PopulationCounts(grid.table(grid.totals), sizes=sizes, ignore_columns=list(rates))
 
-        indices = chosen if kept is None else kept[chosen]
+        indices = input_positions(chosen, kept)
         frequency = take_rows(rows.frequency, chosen) if taken is None else taken.astype(float)
-        draw = Draw(take_rows(X, chosen), take_rows(y, indices), indices, None, frequency, rates)
-        return self._record(draw, design, grid.report(wanted, tally(rows.outcome[chosen], len(wanted), taken)))
+        draw = Draw(take_rows(X, chosen), take_rows(y, indices), indices, frequency=frequency, rate_columns=rates)
+        n_drawn = tally(rows.outcome[chosen], len(wanted), taken)
+        return self._record(draw, design, grid.report(wanted, n_drawn))
 
     def _check(self, X: Any, cells: Any) -> None:
         check_number("ratio", self.ratio)
-        if not (self.pilot is None or any(hasattr(self.pilot, m) for m in ["predict_proba", "decision_function"])):
+        gives_scores = hasattr(self.pilot, "predict_proba") or hasattr(self.pilot, "decision_function")
+        if self.pilot is not None and not gives_scores:
             raise ValueError(f"pilot must be a classifier with predict_proba or decision_function; got {self.pilot!r}.")
         if cells is not None:
             raise DesignError("InformativeSampler takes no cells. To match on them, use ChoiceBasedSampler.")
         if is_lazy(X):
             raise DesignError(
-                "InformativeSampler scores every row with its pilot, so X must be in memory. Collect the lazy frame, "
-                "or use ChoiceBasedSampler."
+                "InformativeSampler scores every row with its guide model, so X must be in memory. Collect the lazy "
+                "frame, or use ChoiceBasedSampler."
             )
+
+    def _wanted(self, grid: Grid, case: int) -> np.ndarray:
+        """The expected size of each class: every case, and `ratio` times as many of each other class, at least 1."""
+        n_cases = grid.population[case]
+        n_controls = max(np.floor(self.ratio * n_cases + 0.5), 1)
+        wanted = np.full(len(grid.labels), n_controls).astype(np.int64)
+        wanted[case] = n_cases
+        return wanted
 
     def _appeal(
         self, X: Any, classes: np.ndarray, grid: Grid, units: np.ndarray | None, case: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """Each row's rate as a control, up to a factor and before the cap. The mean is 1."""
+        """Each row's rate as a control, up to a factor and before the cap: 0.9 risk / mean risk + 0.1.
+
+        Its mean is 1. The first term is the rate of local case-control sampling (Fithian and Hastie 2014).
+        """
         population, outcome = grid.population, grid.stratum
-        n_cases = min(population[case], _PILOT_CASES)
-        sizes = np.minimum(population, _PILOT_RATIO * n_cases)
+        # 1. Draw a small case-control sample, with one entry per unit.
+        n_cases = min(population[case], _MOST_GUIDE_CASES)
+        sizes = np.minimum(population, _GUIDE_CONTROLS_PER_CASE * n_cases)
         sizes[case] = n_cases
         train, taken = _keep_evenly(grid, units, sizes, rng)
-        train = train if taken is None else train.repeat(taken)
-        offset = np.log(population[case] / (population.sum() - population[case]) * (sizes.sum() - n_cases) / n_cases)
-        labels = None if self.pilot is None else classes[outcome]
-        risk = pilot_risks(self.pilot, X, labels, grid.labels[case], train, outcome[train] == case, offset, rng)
-        risk *= (1 - _UNIFORM) / np.average(risk, weights=units)
-        risk += _UNIFORM
+        if taken is not None:
+            train = train.repeat(taken)
+
+        # 2. Its log odds lack log(population odds / sample odds) (Prentice and Pyke 1979).
+        population_odds = population[case] / (population.sum() - population[case])
+        n_controls = sizes.sum() - n_cases
+        offset = np.log(population_odds * n_controls / n_cases)
+
+        # 3. Score the population, and turn the risks into rates in place.
+        y = None if self.pilot is None else classes[outcome]
+        is_case = outcome[train] == case
+        risk = guide_risks(self.pilot, X, y, grid.labels[case], train, is_case, offset, rng)
+        risk *= (1 - _UNIFORM_SHARE) / np.average(risk, weights=units)
+        risk += _UNIFORM_SHARE
         return risk
 
 
 def _rate_names(labels: list[Any], case: int, X: Any) -> dict[int, str]:
-    """The rate column of each class but the cases."""
-    names = {j: _RATE if len(labels) == 2 else f"{_RATE}_{label}" for j, label in enumerate(labels) if j != case}
+    """The name of the rate column, by the position of each class but the cases."""
+    names = {j: f"{_RATE_COLUMN}_{label}" for j, label in enumerate(labels) if j != case}
+    if len(names) == 1:
+        names = dict.fromkeys(names, _RATE_COLUMN)
     for name in names.values():
         if is_frame(X) and name in column_names(X):
             raise DesignError(
@@ -174,43 +201,63 @@ def _rate_names(labels: list[Any], case: int, X: Any) -> dict[int, str]:
 
 
 def _worth_varying(appeal: np.ndarray, units: np.ndarray | None, X: Any) -> bool:
-    """Uneven rates cut each coefficient's sampling variance by about their own variance, as a share.
+    """Whether uneven rates gain more than a random size loses.
 
-    They also make the sample's size random, which adds about one coefficient's worth to the intercept's.
+    Uneven rates cut each coefficient's sampling variance by about their own variance, as a share. They also make the
+    sample's size random, which adds about one coefficient's worth to the intercept's. The rule of thumb is::
+
+        var(appeal) (n_columns + 3) > 2
+
+    Either draw is corrected exactly, so a wrong choice costs only precision.
     """
-    variance = (appeal @ appeal / len(appeal) if units is None else np.average(appeal**2, weights=units)) - 1
-    n_columns = np.prod(np.shape(take_rows(X, np.array([0]))))
+    n_units = len(appeal) if units is None else units.sum()
+    mean_square = weigh(appeal, units) @ appeal / n_units
+    variance = mean_square - 1  # the mean is 1
+    first_row = take_rows(X, np.array([0]))
+    n_columns = np.prod(np.shape(first_row))
     return bool(variance * (n_columns + 3) > 2)
+
+
+def _rate_factor(appeal: np.ndarray, members: np.ndarray, units: np.ndarray | None, size: float) -> float:
+    """The c for which rates of ``min(1, c * appeal)`` keep `size` of a class's units on average.
+
+    Given the units whose rates are capped at 1 (Tillé 2006, Sampling Algorithms, chapter 2)::
+
+        c = (size - number of capped units) / (total appeal of the other units)
+    """
+    appeal = appeal[members]
+    if units is not None:
+        units = units[members]
+    frequency = or_ones(units, len(appeal))
+    if size >= frequency.sum():
+        return 1 / _UNIFORM_SHARE  # no appeal is under that share, so every rate is 1
+    total_appeal = float(weigh(appeal, units).sum())
+    factor = size / total_appeal
+    n_capped_rows = 0
+    # What the cap takes from some rows goes to the others, which may bring more of them to the cap.
+    while True:
+        capped = np.flatnonzero(appeal > 1 / factor)
+        if len(capped) <= n_capped_rows:
+            return factor
+        n_capped_rows = len(capped)
+        size_left = size - frequency[capped].sum()
+        appeal_left = total_appeal - appeal[capped] @ frequency[capped]
+        factor = size_left / appeal_left
+
+
+def _keep_independently(
+    rate: np.ndarray, units: np.ndarray | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The rows that independent draws keep, and how many of each one's units, if they have units."""
+    if units is None:
+        return np.flatnonzero(rng.random(len(rate)) < rate), None
+    return rows_taken(rng.binomial(units, np.minimum(rate, 1.0)))
 
 
 def _keep_evenly(
     grid: Grid, units: np.ndarray | None, sizes: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, Any]:
-    """As `_keep`, for a uniform draw of fixed sizes."""
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """As `_keep_independently`, for a uniform draw of fixed sizes."""
     if units is None:
         return draw_rows(grid.stratum, grid.population, sizes, rng), None
-    taken = draw_units(grid.stratum, units, sizes, rng)
-    return np.flatnonzero(taken), taken[taken > 0]
-
-
-def _factor(appeal: np.ndarray, members: np.ndarray, units: np.ndarray | None, size: float) -> float:
-    """The c for which rates of ``min(1, c * appeal)`` keep `size` of a class's units on average."""
-    appeal = appeal[members]
-    weights = np.broadcast_to(1.0, len(appeal)) if units is None else units[members]
-    if size >= weights.sum():
-        return 1 / _UNIFORM
-    free = float(appeal.sum() if units is None else appeal @ weights)
-    factor, n_capped = size / free, 0
-    # What the cap takes from some rows goes to the others, which may bring more of them to the cap.
-    while len(capped := np.flatnonzero(appeal > 1 / factor)) > n_capped:
-        n_capped = len(capped)
-        factor = (size - weights[capped].sum()) / (free - appeal[capped] @ weights[capped])
-    return factor
-
-
-def _keep(rate: np.ndarray, units: np.ndarray | None, rng: np.random.Generator) -> tuple[np.ndarray, Any]:
-    """The rows that independent draws keep, and how many of each one's units, if they have units."""
-    if units is None:
-        return np.flatnonzero(rng.random(len(rate)) < rate), None
-    taken = rng.binomial(units, np.minimum(rate, 1.0))
-    return np.flatnonzero(taken), taken[taken > 0]
+    return rows_taken(draw_units(grid.stratum, units, sizes, rng))

@@ -14,7 +14,7 @@ from skcbs._designs.matched import matched_sizes
 from skcbs._numerics.caching import cached_property
 from skcbs._sampling.select import draw_ranks, ranges, skip
 
-_BLOCK_CELLS = 1 << 22
+_BLOCK_CELLS = 1 << 22  # asked of `allowed` at once: four megabytes of booleans
 
 
 class Runs(NamedTuple):
@@ -25,7 +25,9 @@ class Runs(NamedTuple):
 
     def holds(self, cells: np.ndarray) -> np.ndarray:
         """Whether each cell is in a run."""
-        return np.searchsorted(self.starts, cells, side="right") > np.searchsorted(self.stops, cells, side="right")
+        n_started = np.searchsorted(self.starts, cells, side="right")
+        n_stopped = np.searchsorted(self.stops, cells, side="right")
+        return n_started > n_stopped
 
     def without(self, cells: np.ndarray) -> "Runs":
         """The runs split around some of their cells."""
@@ -41,28 +43,37 @@ class PairSpace:
 
     @cached_property
     def _edges(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each side: every class's first unit, and then the number of units."""
         return np.append(0, np.cumsum(self.left_sizes)), np.append(0, np.cumsum(self.right_sizes))
 
     def first_pair(self, cells: np.ndarray) -> np.ndarray:
         """The number of each cell's first pair; for the cell after the last, the number of pairs."""
         left_edges, right_edges = self._edges
         left, right = np.divmod(cells, len(self.right_sizes))
-        return left_edges[left] * right_edges[-1] + np.append(self.left_sizes, 0)[left] * right_edges[right]
+        of_earlier_left_classes = left_edges[left] * right_edges[-1]
+        left_size = np.append(self.left_sizes, 0)[left]
+        of_earlier_right_classes = left_size * right_edges[right]
+        return of_earlier_left_classes + of_earlier_right_classes
 
     def number(self, left_units: np.ndarray, right_units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cells and the numbers of pairs of units."""
         left_edges, right_edges = self._edges
         left, right = _run_of(left_edges, left_units), _run_of(right_edges, right_units)
         cells = left * len(self.right_sizes) + right
-        within = (left_units - left_edges[left]) * self.right_sizes[right] + right_units - right_edges[right]
-        return cells, self.first_pair(cells) + within
+        # Within a cell the pairs are a table, read by rows: a row per left unit, and a column per right unit.
+        row = left_units - left_edges[left]
+        column = right_units - right_edges[right]
+        return cells, self.first_pair(cells) + row * self.right_sizes[right] + column
 
     def units(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The units of numbered pairs."""
+        """The units of numbered pairs: the inverse of `number`."""
         left_edges, right_edges = self._edges
-        left = _run_of(left_edges, pairs // right_edges[-1])
-        right = _run_of(right_edges, (pairs - left_edges[left] * right_edges[-1]) // self.left_sizes[left])
-        row, column = np.divmod(pairs - self.first_pair(left * len(self.right_sizes) + right), self.right_sizes[right])
+        n_right_units = right_edges[-1]
+        left = _run_of(left_edges, pairs // n_right_units)
+        within_left_class = pairs - left_edges[left] * n_right_units
+        right = _run_of(right_edges, within_left_class // self.left_sizes[left])
+        within_cell = pairs - self.first_pair(left * len(self.right_sizes) + right)
+        row, column = np.divmod(within_cell, self.right_sizes[right])
         return left_edges[left] + row, right_edges[right] + column
 
     def runs(self, allowed: Callable[[slice], np.ndarray] | None) -> Runs:
@@ -70,11 +81,15 @@ class PairSpace:
         n_left, n_right = len(self.left_sizes), len(self.right_sizes)
         if allowed is None:
             return Runs(np.array([0]), np.array([n_left * n_right]))
-        step, changes = _BLOCK_CELLS // n_right + 1, []
+        step = _BLOCK_CELLS // n_right + 1
+        changes = []
         for first in range(0, n_left, step):
             flags = allowed(slice(first, first + step)).ravel()
-            changes.append(first * n_right + np.flatnonzero(np.diff(flags, prepend=False, append=False)))
-        return Runs(*np.concatenate(changes).reshape(-1, 2).T)
+            flips = np.diff(flags, prepend=False, append=False)
+            changes.append(first * n_right + np.flatnonzero(flips))
+        # The changes alternate: a run starts, and then it stops.
+        starts, stops = np.concatenate(changes).reshape(-1, 2).T
+        return Runs(starts, stops)
 
 
 class PairDraw(NamedTuple):
@@ -106,29 +121,47 @@ def draw_unlinked(
     min_controls: int,
     rng: np.random.Generator,
 ) -> PairDraw:
-    """Match unlinked pairs to the links. `taken` holds the sorted numbers of the links and of any self-pairs."""
+    """Match unlinked pairs to the links. `taken` holds the sorted numbers of the links and of any self-pairs.
+
+    The other pairs are free. They are drawn by their ranks among the free pairs, which `skip` turns into numbers.
+    """
 
     def free_before(cells: np.ndarray) -> np.ndarray:
         first = space.first_pair(cells)
         return first - np.searchsorted(taken, first)
 
-    cells, links = np.unique(link_cells, return_counts=True)
-    rest = allowed.without(cells)
-    budget, pool, pooled = int(np.ceil(ratio * len(link_cells))), None, np.zeros(0, dtype=np.int64)
-    starts = free_before(rest.starts)
-    lengths = free_before(rest.stops) - starts
-    if lengths.any() and max(min_controls, 1) * int((rest.stops - rest.starts).sum()) > budget:
-        pool = int(lengths.sum()), min(int(lengths.sum()), budget) if min_controls else 0
-        pooled = _place(draw_ranks(np.array(pool[:1]), np.array(pool[1:]), rng), starts, lengths)
-    elif lengths.any():
-        cells = np.append(cells, ranges(rest.starts, rest.stops - rest.starts))
-        links = np.append(links, np.zeros(len(cells) - len(links), dtype=np.int64))
-    starts = free_before(cells)
-    counts = np.column_stack([free_before(cells + 1) - starts, links])
+    cells, n_links = np.unique(link_cells, return_counts=True)
+
+    # 1. The cells without links are pooled if their minimum would cost more than the budget. Else they join the others.
+    linkless = allowed.without(cells)
+    run_starts = free_before(linkless.starts)
+    run_lengths = free_before(linkless.stops) - run_starts
+    cells_per_run = linkless.stops - linkless.starts
+    n_linkless_pairs = int(run_lengths.sum())
+    cost = max(min_controls, 1) * int(cells_per_run.sum())
+    budget = int(np.ceil(ratio * len(link_cells)))
+    pool = None
+    pooled = np.zeros(0, dtype=np.int64)
+    if n_linkless_pairs and cost > budget:
+        pool_size = min(n_linkless_pairs, budget) if min_controls else 0
+        pool = n_linkless_pairs, pool_size
+        ranks = draw_ranks(np.array([n_linkless_pairs]), np.array([pool_size]), rng)
+        pooled = _place(ranks, run_starts, run_lengths)
+    elif n_linkless_pairs:
+        linkless_cells = ranges(linkless.starts, cells_per_run)
+        cells = np.append(cells, linkless_cells)
+        n_links = np.append(n_links, np.zeros(len(linkless_cells), dtype=np.int64))
+
+    # 2. Draw cell by cell.
+    cell_starts = free_before(cells)
+    n_unlinked = free_before(cells + 1) - cell_starts
+    counts = np.column_stack([n_unlinked, n_links])
     sizes = matched_sizes(counts, 1, ratio, min_controls)[:, 0].astype(np.int64)
-    matched = _place(draw_ranks(counts[:, 0], sizes, rng), starts, counts[:, 0])
-    exists = counts.any(axis=1)  # A class of one unit has only its self-pair.
-    return PairDraw(skip(np.append(matched, pooled), taken), cells[exists], counts[exists], pool)
+    matched = _place(draw_ranks(n_unlinked, sizes, rng), cell_starts, n_unlinked)
+
+    pairs = skip(np.append(matched, pooled), taken)
+    has_pairs = counts.any(axis=1)  # a class of one unit has only its self-pair
+    return PairDraw(pairs, cells[has_pairs], counts[has_pairs], pool)
 
 
 def _place(ranks: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -139,4 +172,5 @@ def _place(ranks: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.nda
 
 
 def _run_of(edges: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """The k for which ``edges[k] <= position < edges[k + 1]``."""
     return np.searchsorted(edges, positions, side="right") - 1

@@ -11,75 +11,15 @@ from skcbs._designs.event import case_position
 from skcbs._designs.matched import MatchedSample, matched_sizes
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
-from skcbs._designs.strata import stratum_rates
 from skcbs._designs.tables import align_table
 from skcbs._designs.totals import PopulationCounts
-from skcbs._inputs.labels import count_codes, plain_list
 from skcbs._inputs.messages import check_choice, check_number, listing
-from skcbs._sampling.select import tally
+from skcbs._sampling.grid import Grid
+from skcbs._sampling.select import SAFE_DEVIATIONS
 from skcbs.exceptions import DesignError
 
-
-@dataclass(frozen=True)
-class Grid:
-    """The strata of a population: cells by groups of classes, flattened.
-
-    Attributes
-    ----------
-    cells : list of tuple
-    labels : list
-        A label, or a frozenset of labels, for each group.
-    stratum : ndarray of shape (n_rows,)
-    population : ndarray of shape (n_strata,)
-        How many there are to draw from: units, or rows if the frequencies are fractional.
-    totals : ndarray of shape (n_strata,)
-        The sum of the frequencies. It is `population` itself unless they are fractional.
-    """
-
-    cells: list[tuple]
-    labels: list[Any]
-    stratum: np.ndarray
-    population: np.ndarray
-    totals: np.ndarray
-
-    @classmethod
-    def count(cls, rows: Rows, units: np.ndarray | None, labels: list[Any], stratum: np.ndarray) -> "Grid":
-        """Count the strata. `units` are the frequencies, if those are whole numbers."""
-        size = len(rows.cell_keys) * len(labels)
-        population = tally(stratum, size, units)
-        fractional = units is None and rows.frequency is not None
-        totals = count_codes(stratum, size, rows.frequency) if fractional else population
-        return cls(rows.cell_keys, labels, stratum, population, totals)
-
-    @classmethod
-    def by_class(cls, rows: Rows, units: np.ndarray | None) -> "Grid":
-        """One stratum for each class in each cell."""
-        return cls.count(rows, units, plain_list(rows.classes), rows.strata_codes(np.arange(len(rows.classes))))
-
-    @property
-    def counts_units(self) -> bool:
-        """Whether sizes are in the unit of the totals. They count rows instead where frequencies are fractional."""
-        return self.totals is self.population
-
-    def table(self, values: np.ndarray) -> dict[Any, Any]:
-        """A value for each stratum, keyed as designs take them."""
-        keys = [(*cell, label) for cell in self.cells for label in self.labels] if self.cells[0] else self.labels
-        return dict(zip(keys, values.tolist(), strict=True))
-
-    def report(self, wanted: np.ndarray, drawn: np.ndarray) -> dict[str, np.ndarray]:
-        """The columns of a sampler's ``strata_``."""
-        cells = np.fromiter((cell[0] if len(cell) == 1 else cell for cell in self.cells), dtype=object)
-        return ({"cell": cells.repeat(len(self.labels))} if self.cells[0] else {}) | {
-            "label": np.tile(np.fromiter(self.labels, dtype=object), len(self.cells)),
-            "population": self.population,
-            "drawn": drawn,
-            "rate": self.rates(drawn),
-            "shortfall": np.maximum(wanted - self.population, 0),
-        }
-
-    def rates(self, sizes: np.ndarray) -> np.ndarray:
-        """The rates of these sizes, where a stratum that is short gives all that it has."""
-        return np.minimum(stratum_rates(sizes, self.population), 1.0)
+# A size beyond any population, which a float holds exactly and which still fits in 64 bits.
+_UNLIMITED = 2.0**62
 
 
 @dataclass(frozen=True)
@@ -114,7 +54,7 @@ class Rule:
             check_number("ratio", self.ratio)
 
     def plan(self, rows: Rows, units: np.ndarray | None, rng: np.random.Generator) -> Plan:
-        """Apply the rule to the population's rows, or to one row a stratum with its count as frequency."""
+        """Apply the rule to the population's rows, or to one row per stratum with its count as frequency."""
         matched = None
         if self.sizes is not None:
             grid, wanted, rates = self._by_sizes(rows, units)
@@ -124,17 +64,23 @@ class Rule:
             grid = Grid.by_class(rows, units)
             wanted, matched = self._by_ratio(grid, rows.classes)
             rates = grid.rates(wanted)
+
         if self.scheme == "bernoulli":
             # Given their number, the units kept by independent draws are a uniform draw of that size.
-            return Plan(grid, wanted, rng.binomial(grid.population, rates), self._rates_design(grid, rates, matched))
+            sizes = rng.binomial(grid.population, rates)
+            return Plan(grid, wanted, sizes, self._rates_design(grid, rates, matched))
+
         sizes = np.minimum(wanted, grid.population)
         if self.scheme == "multinomial" and matched is not None:
             # Thin cells need the rule's rates. Those hold only if no draw overflows its stratum.
-            sizes = _multinomial(sizes, grid.population, rng, fixed=sizes + 5 * np.sqrt(sizes) >= grid.population)
+            may_overflow = sizes + SAFE_DEVIATIONS * np.sqrt(sizes) >= grid.population
+            sizes = _multinomial(sizes, grid.population, rng, fixed=may_overflow)
             return Plan(grid, wanted, sizes, self._rates_design(grid, rates, matched))
         if self.scheme == "multinomial":
             sizes = _multinomial(sizes, grid.population, rng, fixed=sizes == grid.population)
-        return Plan(grid, wanted, sizes, matched or self._counts_design(grid, wanted, sizes))
+        if matched is not None:
+            return Plan(grid, wanted, sizes, matched)
+        return Plan(grid, wanted, sizes, self._counts_design(grid, wanted, sizes))
 
     def _counts_design(self, grid: Grid, wanted: np.ndarray, sizes: np.ndarray) -> PopulationCounts:
         # A stratum that gave all it had keeps the size that was asked of it, which decides its units' held-out rates.
@@ -148,11 +94,15 @@ class Rule:
         )
 
     def _by_ratio(self, grid: Grid, classes: np.ndarray) -> tuple[np.ndarray, MatchedSample | None]:
+        """The sizes that the ratio asks for; and the design, if whole units are matched within cells."""
         shape = len(grid.cells), len(classes)
-        case = case_position(classes, grid.totals.reshape(shape).sum(axis=0), self.pos_label)
-        unlimited = np.where(np.arange(len(classes)) == case, grid.population.reshape(shape), 2.0**62)
-        wanted = matched_sizes(unlimited, case, self.ratio, self.min_controls).astype(np.int64).ravel()
-        if not grid.cells[0] or not grid.counts_units:
+        class_totals = grid.totals.reshape(shape).sum(axis=0)
+        case = case_position(classes, class_totals, self.pos_label)
+        # What the rule would take if the other classes never ran short.
+        available = np.full(shape, _UNLIMITED)
+        available[:, case] = grid.population.reshape(shape)[:, case]
+        wanted = matched_sizes(available, case, self.ratio, self.min_controls).astype(np.int64).ravel()
+        if not grid.has_cells or not grid.counts_units:
             return wanted, None
         return wanted, MatchedSample(
             grid.table(grid.population),
@@ -164,6 +114,7 @@ class Rule:
         )
 
     def _by_sizes(self, rows: Rows, units: np.ndarray | None) -> tuple[Grid, np.ndarray, np.ndarray]:
+        """The strata of ``sizes``, with the size and the rate of each."""
         grid, values = self._read(self.sizes, "sizes", rows, units)
         sizes = np.nan_to_num(values)
         if (sizes % 1).any():
@@ -171,10 +122,11 @@ class Rule:
                 f"sizes must hold whole numbers of rows; got {listing(sizes[sizes % 1 > 0], 3)}. For fractions, "
                 "use rates."
             )
-        wanted = np.minimum(sizes, 2.0**62).astype(np.int64)
+        wanted = np.minimum(sizes, _UNLIMITED).astype(np.int64)
         return grid, wanted, grid.rates(wanted)
 
     def _by_rates(self, rows: Rows, units: np.ndarray | None) -> tuple[Grid, np.ndarray, np.ndarray]:
+        """The strata of ``rates``, with the size and the rate of each."""
         grid, values = self._read(self.rates, "rates", rows, units)
         rates = np.nan_to_num(values, nan=1.0)
         if (rates > 1).any():
@@ -183,10 +135,13 @@ class Rule:
                 "100. For numbers of rows, use sizes."
             )
         expected = rates * grid.population
+        nearest = np.floor(expected + 0.5)
         # Rounding must not empty a stratum: nothing would stand for its population.
-        return grid, np.maximum(np.floor(expected + 0.5), expected > 0).astype(np.int64), rates
+        fewest = np.where(expected > 0, 1, 0)
+        return grid, np.maximum(nearest, fewest).astype(np.int64), rates
 
     def _read(self, given: Any, argument: str, rows: Rows, units: np.ndarray | None) -> tuple[Grid, np.ndarray]:
+        """The strata of a table, and its value for each. Only an empty stratum can lack one, and has NaN."""
         entries = read_table(given, argument)
         table = align_table(entries, replace(rows, frequency=None), argument)
         grid = Grid.count(rows, units, table.labels, table.stratum)
@@ -211,8 +166,12 @@ class Rule:
 def _multinomial(
     sizes: np.ndarray, population: np.ndarray, rng: np.random.Generator, *, fixed: np.ndarray
 ) -> np.ndarray:
-    """Random sizes with these means. Each stratum's first unit is certain, so chance never leaves one empty."""
+    """Random sizes with these means. Each stratum's first unit is certain, so chance never leaves one empty.
+
+    The strata that are `fixed` keep their sizes.
+    """
     first = np.minimum(sizes, 1)
     rest = sizes - first
-    drawn = first + rng.multinomial(rest.sum(), rest / max(rest.sum(), 1))
+    n_rest = rest.sum()
+    drawn = first + rng.multinomial(n_rest, rest / max(n_rest, 1))
     return np.where(fixed, sizes, np.minimum(drawn, population))

@@ -47,7 +47,7 @@ def test_the_rates_are_the_true_chances_and_give_the_ratio():
     assert (stats.ttest_1samp(totals, [[3 * y.sum(), np.sum(y == 0)]]).pvalue > 0.001).all()
 
 
-def test_a_pilot_that_memorises_the_cases_does_not_bias_the_offsets():
+def test_a_guide_model_that_memorises_the_cases_does_not_bias_the_offsets():
     X, y = population(60_000)
     full = PriorCorrectedLogit(design=RandomSample()).fit(X, y)
     sampler = InformativeSampler(3, pilot=DecisionTreeClassifier(random_state=0), random_state=0)
@@ -56,7 +56,7 @@ def test_a_pilot_that_memorises_the_cases_does_not_bias_the_offsets():
     assert (np.abs(model.params_ - full.params_) < 2 * full.summary().std_error).all()
 
 
-def test_the_default_pilot_ignores_scale_and_container():
+def test_the_default_guide_model_ignores_scale_and_container():
     X, y = population()
     indices, rate = rates(X, y)
     for same in [X * [1e-6, 1e9, 1] + [0, 0, 1.7e9], pd.DataFrame(X), pl.DataFrame(X), X.tolist()]:
@@ -68,7 +68,7 @@ def test_the_default_pilot_ignores_scale_and_container():
 
 
 @pytest.mark.parametrize("container", [lambda frame: frame, pl.from_pandas])
-def test_the_default_pilot_uses_numbers_and_levels_but_no_ids(container):
+def test_the_default_guide_model_uses_numbers_and_levels_but_no_ids(container):
     X, y = population()
     order = np.argsort(y, kind="stable")
     X, y, row = X[order], y[order], np.arange(len(y))
@@ -92,7 +92,7 @@ def test_the_default_pilot_uses_numbers_and_levels_but_no_ids(container):
 
 
 @pytest.mark.parametrize("pilot", [LinearSVC(), "frozen", WESMLClassifier(design=RandomSample())])
-def test_any_classifier_is_a_pilot(pilot):
+def test_any_classifier_is_a_guide_model(pilot):
     X, y = population()
     y = np.where(y, "case", "control")
     indices, rate = rates(X, y, pilot=FrozenEstimator(LogisticRegression().fit(X, y)) if pilot == "frozen" else pilot)
@@ -115,7 +115,7 @@ def test_by_hand_as_a_design_and_in_a_pipeline_agree(container):
         sampler.fit_resample(Xs, ys)
 
 
-def test_offsets_warn_only_if_the_pilot_used_a_predictor_that_the_model_lacks():
+def test_offsets_warn_only_if_the_guide_model_used_a_predictor_that_the_model_lacks():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((30_000, 40))
     y = rng.logistic(size=len(X)) < X[:, 0] + 1.5 * X[:, 1] - 5.5
@@ -154,7 +154,7 @@ def test_with_nothing_to_find_the_draw_is_uniform_and_of_fixed_size():
     assert_allclose(WESMLClassifier(design=sampler.design_).fit(Xs, ys).covariance_, counted.covariance_)
 
 
-def test_too_few_cases_for_a_pilot_give_uniform_rates():
+def test_too_few_cases_for_a_guide_model_give_uniform_rates():
     _, rate = rates(np.arange(1000.0)[:, None] / 3, np.arange(1000) < 4)
     assert_allclose(rate, 12 / 996)
 
