@@ -36,8 +36,8 @@ class Entries(NamedTuple):
 
 def read_table(table: Any, argument: str) -> Entries:
     """Read a mapping, a pandas series or crosstab, or a frame whose last column holds the values."""
-    if is_pandas_dataframe(table) and (any(n is not None for n in table.index.names) or table.columns.name is not None):
-        table = table.iloc[:, 0] if table.shape[1] == 1 else table.stack(future_stack=True).dropna()
+    if _is_keyed_by_axes(table):
+        table = _as_one_series(table)
     if isinstance(table, Mapping):
         keys, values, names = list(table), list(table.values()), []
     elif is_pandas_series(table):
@@ -51,7 +51,7 @@ def read_table(table: Any, argument: str) -> Entries:
             f"{argument} must be a mapping such as {{label: value}} or {{(cell, label): value}}, or the result of "
             f"value_counts, crosstab or group_by().len(); got {table!r}."
         )
-    keys = [tuple(map(_plain_part, key)) if isinstance(key, tuple) else (_plain_part(key),) for key in keys]
+    keys = [_plain_key(key) for key in keys]
     if len({len(key) for key in keys}) != 1:
         raise DesignError(f"{argument} needs one or more keys, all of one length; got {listing(map(spelled, keys))}.")
     if len(set(keys)) < len(keys):
@@ -71,7 +71,28 @@ def spelled(key: tuple) -> Any:
     return key[0] if len(key) == 1 else key
 
 
+def _is_keyed_by_axes(table: Any) -> bool:
+    """Whether this is a pandas frame with a named axis, as crosstab and groupby give. Its axes then hold the keys."""
+    if not is_pandas_dataframe(table):
+        return False
+    axis_names = [*table.index.names, table.columns.name]
+    return any(name is not None for name in axis_names)
+
+
+def _as_one_series(table: Any) -> Any:
+    """A pandas frame's only column; or else its entries, keyed by line and column."""
+    if table.shape[1] == 1:
+        return table.iloc[:, 0]
+    return table.stack(future_stack=True).dropna()
+
+
+def _plain_key(key: Any) -> tuple:
+    if isinstance(key, tuple):
+        return tuple(map(_plain_part, key))
+    return (_plain_part(key),)
+
+
 def _plain_part(part: Any) -> Any:
-    if type(part) in _BUILT_IN:
+    if type(part) in _BUILT_IN:  # the usual case, in a table that may have millions of keys
         return part
     return frozenset(map(plain, part)) if isinstance(part, frozenset) else plain(part)

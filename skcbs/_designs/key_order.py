@@ -15,24 +15,33 @@ from skcbs.exceptions import DesignError, DesignWarning
 
 def keyed_like(rows: Rows, entries: Entries, argument: str) -> list[tuple]:
     """The table's keys as ``(cell, ..., label)``. A key that is only a cell stands for all classes together."""
-    width, n_cell_columns = len(entries.names), len(rows.cell_keys[0])
+    width = len(entries.names)
+    n_cell_columns = len(rows.cell_keys[0])
     if width not in (n_cell_columns, n_cell_columns + 1):
         raise DesignError(
             f"The keys of {argument} have {width} parts, such as {spelled(entries.keys[0])!r}, but there are "
             f"{n_cell_columns} cell columns. A key is the cell's values and then the label. Name the cell columns "
             "with cells=, or pass their values to fit."
         )
+
+    # 1. Put the parts in the order of the rows' columns.
     order = _order_by_name(entries.names, rows.names[:width])
-    names, keys = [entries.names[part] for part in order], entries.keys
+    names = [entries.names[part] for part in order]
+    keys = entries.keys
     if order != sorted(order):
         keys = [tuple(key[part] for part in order) for key in keys]
+
+    # 2. Check the parts that only their position has placed.
+    has_label = width > n_cell_columns
     unmatched = [part for part, name in enumerate(names) if name is None or name != rows.names[part]]
-    if width == n_cell_columns and width - 1 in unmatched:
+    if not has_label and width - 1 in unmatched:
         _refuse_labels_as_cells(keys, rows, argument)
     _refuse_unknown_order(keys, names, unmatched, rows, argument)
     for part in unmatched:
         _doubt_other_name(names[part], part, rows, argument)
-    if width > n_cell_columns:
+
+    # 3. End each key with its label.
+    if has_label:
         return keys
     every_class = frozenset(plain_list(rows.classes))
     return [(*key, every_class) for key in keys]
@@ -40,17 +49,21 @@ def keyed_like(rows: Rows, entries: Entries, argument: str) -> list[tuple]:
 
 def _order_by_name(names: list[Any], wanted: tuple) -> list[int]:
     """For each wanted column, the part of a key that stands for it."""
-    free = list(range(len(names)))
-    matched: dict[int, int] = {}
+    free_parts = list(range(len(names)))
+    part_of_place: dict[int, int] = {}
     for place, name in enumerate(wanted):
-        part = next((part for part in free if name is not None and names[part] == name), None)
-        if part is not None:
-            matched[place] = part
-            free.remove(part)
-    return [matched[place] if place in matched else free.pop(0) for place in range(len(wanted))]
+        namesakes = [part for part in free_parts if name is not None and names[part] == name]
+        if namesakes:
+            part_of_place[place] = namesakes[0]
+            free_parts.remove(namesakes[0])
+    for place in range(len(wanted)):
+        if place not in part_of_place:
+            part_of_place[place] = free_parts.pop(0)
+    return [part_of_place[place] for place in range(len(wanted))]
 
 
 def _refuse_labels_as_cells(keys: list[tuple], rows: Rows, argument: str) -> None:
+    """Refuse keys that would be read as cells alone, but whose last parts are just the classes."""
     classes = plain_list(rows.classes)
     if {key[-1] for key in keys} == set(classes):
         raise DesignError(
@@ -82,13 +95,16 @@ def _values_of(rows: Rows, part: int) -> set[Any]:
 
 
 def _doubt_other_name(name: Any, part: int, rows: Rows, argument: str) -> None:
+    """Warn if a part of the keys has one chosen name, and the column that it is read as has another."""
     own_name = rows.names[part]
     if not (is_a_name(name) and is_a_name(own_name)):
         return
     if part == len(rows.cell_keys[0]):
-        column, way_out = "y", f"If the sample was drawn on {name!r}, keep that column in X and pass cells={name!r}."
+        column = "y"
+        way_out = f"If the sample was drawn on {name!r}, keep that column in X and pass cells={name!r}."
     else:
-        column, way_out = "the cell column", f"If they differ, make the table by {own_name!r}, or pass cells={name!r}."
+        column = "the cell column"
+        way_out = f"If they differ, make the table by {own_name!r}, or pass cells={name!r}."
     warn(
         f"{argument} is a table by {name!r}, but it is read as one by {column}, which is called {own_name!r}. "
         f"{way_out} If they are the same, give them one name.",

@@ -30,6 +30,7 @@ class Rows:
     frequency : ndarray of shape (n_rows,) or None
         How many units each row stands for.
     rate_columns : mapping of name to ndarray of shape (n_rows,)
+        The columns of X that hold each row's sampling rate.
     names : tuple
         What the cell columns and, last, y are called; None for those that have no name.
     """
@@ -53,14 +54,18 @@ class Rows:
 
     def cell_numbers(self) -> np.ndarray:
         """`cell_codes` as wide integers, and zeros without cells."""
-        return np.zeros(len(self.outcome), dtype=np.intp) if self.cells is None else self.cells.codes.astype(np.intp)
+        if self.cells is None:
+            return np.zeros(len(self.outcome), dtype=np.intp)
+        return self.cells.codes.astype(np.intp)
 
     def strata_codes(self, group: np.ndarray) -> np.ndarray:
         """Each row's position in a flattened (cell, group) table, where class j belongs to ``group[j]``."""
         n_groups = int(group.max()) + 1
-        within = self.outcome if (group == np.arange(len(group))).all() else group.take(self.outcome)
+        classes_are_groups = (group == np.arange(len(group))).all()
+        within = self.outcome if classes_are_groups else group.take(self.outcome)
         if self.cells is None:
             return within
+        # cell * n_groups + group, with one new array
         codes = np.multiply(self.cells.codes, n_groups, dtype=np.intp)
         codes += within
         return codes
@@ -86,8 +91,10 @@ def read_rows(X: Any, y: Any, cell_names: Sequence[Any] = (), cells: Any = None,
     elif cell_names:
         columns = [get_column(X, name, "cells") for name in cell_names]
         coded = encode_cells(columns, [f"The cell column {name!r}" for name in cell_names])
-    names = cell_names if len(cell_names) == len(columns) else map(name_of, columns)
-    return Rows(classes, outcome, coded, read_frequency(sample_weight, size), names=(*names, name_of(y)))
+    if len(cell_names) != len(columns):
+        cell_names = [name_of(column) for column in columns]
+    frequency = read_frequency(sample_weight, size)
+    return Rows(classes, outcome, coded, frequency, names=(*cell_names, name_of(y)))
 
 
 def one_class_error(rows: Rows) -> ValueError:
@@ -124,7 +131,8 @@ def read_frequency(sample_weight: Any, size: int) -> np.ndarray | None:
         frequency = np.full(size, frequency)
     if frequency.shape != (size,):
         raise ValueError(f"sample_weight has shape {frequency.shape}, but y has {size} rows.")
-    bad = np.count_nonzero(~(np.isfinite(frequency) & (frequency >= 0)))
+    is_valid = np.isfinite(frequency) & (frequency >= 0)
+    bad = np.count_nonzero(~is_valid)
     if bad:
         raise ValueError(f"sample_weight has {bad} negative, infinite or missing values. It counts repeats of a row.")
     if not frequency.any():

@@ -58,13 +58,15 @@ class Table:
         """The values for these cells, in their order, with NaN for those that the table lacks."""
         if cells == self.cells:
             return self.values
-        line = {cell: t for t, cell in enumerate(self.cells)}
-        padded = np.vstack([self.values, np.full(len(self.labels), np.nan)])
-        return padded[[line.get(cell, -1) for cell in cells]]
+        line_of_cell = {cell: line for line, cell in enumerate(self.cells)}
+        lines = [line_of_cell.get(cell, -1) for cell in cells]
+        padded = np.vstack([self.values, np.full(len(self.labels), np.nan)])  # line -1 is NaN
+        return padded[lines]
 
     def keys(self, where: np.ndarray) -> str:
         """Show the strata picked by a boolean grid."""
-        return listing(spelled((*self.cells[t], self.labels[g])) for t, g in np.argwhere(where))
+        keys = [(*self.cells[line], self.labels[column]) for line, column in np.argwhere(where)]
+        return listing(map(spelled, keys))
 
 
 def align_table(entries: Entries, rows: Rows, argument: str) -> Table:
@@ -72,18 +74,24 @@ def align_table(entries: Entries, rows: Rows, argument: str) -> Table:
     classes = plain_list(rows.classes)
     numbers = _numbers(entries, argument)
     keys = keyed_like(rows, entries, argument)
-    labels, group = _groups(dict.fromkeys(key[-1] for key in keys), classes, argument)
-    column = {label: g for g, label in enumerate(labels)}
-    line = {cell: t for t, cell in enumerate(rows.cell_keys)}
-    lines = np.array([line.setdefault(key[:-1], len(line)) for key in keys])
-    columns = np.array([column.get(key[-1], -1) for key in keys])
-    values = np.full((len(line), len(labels)), np.nan)
-    known = columns >= 0
-    values[lines[known], columns[known]] = numbers[known]
+    table_labels = dict.fromkeys(key[-1] for key in keys)
+    labels, group = _groups(table_labels, classes, argument)
+
+    # 1. Place each entry. A cell that no row has gets a new line, and a label that no row has gets the column -1.
+    line_of_cell = {cell: line for line, cell in enumerate(rows.cell_keys)}
+    column_of_label = {label: column for column, label in enumerate(labels)}
+    lines = np.array([line_of_cell.setdefault(key[:-1], len(line_of_cell)) for key in keys])
+    columns = np.array([column_of_label.get(key[-1], -1) for key in keys])
+    is_placed = columns >= 0
+    values = np.full((len(line_of_cell), len(labels)), np.nan)
+    values[lines[is_placed], columns[is_placed]] = numbers[is_placed]
+    absent = {keys[entry]: numbers[entry] for entry in np.flatnonzero(~is_placed)}
+
+    # 2. Count the rows on the same grid.
     stratum = rows.strata_codes(group)
     present = count_codes(stratum, values.size, rows.frequency).reshape(values.shape)
-    absent = {keys[k]: numbers[k] for k in np.flatnonzero(~known)}
-    table = Table(list(line), labels, group, values, stratum, present, absent)
+    table = Table(list(line_of_cell), labels, group, values, stratum, present, absent)
+
     lacking = np.isnan(values) & (present > 0)
     if lacking.any():
         raise DesignError(
@@ -99,8 +107,10 @@ def are_codes(classes: list[Any]) -> bool:
 
 
 def _numbers(entries: Entries, argument: str) -> np.ndarray:
+    """The table's values, which must be finite and not negative."""
     for key, value in zip(entries.keys, entries.values, strict=True):
-        if not ((type(value) in (int, float) or is_number(value)) and 0 <= float(value) < np.inf):
+        is_real = type(value) in (int, float) or is_number(value)  # the first test is far quicker
+        if not (is_real and 0 <= float(value) < np.inf):
             raise DesignError(f"{argument} must hold finite numbers of at least 0; {spelled(key)!r} has {value!r}.")
     return np.array(entries.values, dtype=float)
 
@@ -109,7 +119,8 @@ def _groups(table_labels: Mapping[Any, None], classes: list[Any], argument: str)
     """The table's labels that cover a class, and the position among them of each class."""
     owner: dict[Any, Any] = {}
     for label in table_labels:
-        for member in label if isinstance(label, frozenset) else [label]:
+        members = label if isinstance(label, frozenset) else [label]
+        for member in members:
             if owner.setdefault(member, label) != label:
                 raise DesignError(
                     f"{argument} puts the label {member!r} in two strata, {owner[member]!r} and {label!r}. Strata "
@@ -117,10 +128,12 @@ def _groups(table_labels: Mapping[Any, None], classes: list[Any], argument: str)
                 )
     lacking = [label for label in classes if label not in owner]
     if lacking:
-        raise DesignError(
+        message = (
             f"{argument} has no entry for the label {listing(lacking)} of y. Its labels are {listing(owner)}, and "
             f"y's are {listing(classes)}. Give every label an entry, spelled as in y."
-            + (f" {RECODING}" if are_codes(classes) else "")
         )
+        if are_codes(classes):
+            message += f" {RECODING}"
+        raise DesignError(message)
     labels = list(dict.fromkeys(owner[label] for label in classes))
     return labels, np.array([labels.index(owner[label]) for label in classes])
