@@ -1,7 +1,6 @@
 """What a user's X passes before any model or transformer sees it. Nothing here writes to the caller's buffers."""
 
 from collections.abc import Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -43,7 +42,10 @@ def check_aligned(**arguments: Any) -> None:
     either could be meant.
     """
     indexed = [name for name, value in arguments.items() if _has_index(value)]
-    for first, other in product(indexed[:1], indexed[1:]):
+    if not indexed:
+        return
+    first, *others = indexed
+    for other in others:
         if is_permuted(arguments[first], arguments[other]):
             raise ValueError(
                 f"{other} has the same index as {first}, but in another order, so their rows could be paired by index "
@@ -60,7 +62,8 @@ def is_permuted(one: Any, other: Any) -> bool:
     if len(first) != len(second) or first.nlevels != second.nlevels or first.equals(second):
         return False
     # Unrelated row numbers are the usual case, and their sums tell them apart far sooner than hashing does.
-    if first.dtype.kind == second.dtype.kind == "i" and first.to_numpy().sum() != second.to_numpy().sum():
+    are_integers = first.dtype.kind == second.dtype.kind == "i"
+    if are_integers and first.to_numpy().sum() != second.to_numpy().sum():
         return False
     return bool(first.isin(second).all() and second.isin(first).all())
 

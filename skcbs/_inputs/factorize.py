@@ -3,17 +3,21 @@
 import datetime
 import itertools
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from narwhals.dependencies import get_pandas, is_into_series, is_pandas_series
 
-from skcbs._inputs.frames import as_series, take_rows
+from skcbs._inputs.frames import as_array, as_series
+from skcbs._inputs.text_hash import stand_ins
 
-_FEW_LEVELS = 4
-_LONG = 20_000  # rows from which it pays to look at some of them first
-_BLOCK = 1 << 14
+# These choose between ways that give the same answer, so they set only the speed.
+_FEW_LEVELS = 4  # up to which one comparison per level beats hashing or sorting
+_PROBE_ROWS = 256  # evenly spaced, to guess the number of levels
+_LONG_TEXT = 20_000  # rows, under which sorting takes a few milliseconds at most
+_MOST_SPAN_PER_ROW = 4  # of integers that are looked up in a table, and not sorted
 
 
 def factorize(values: Any) -> tuple[np.ndarray, np.ndarray, int]:
@@ -22,13 +26,15 @@ def factorize(values: Any) -> tuple[np.ndarray, np.ndarray, int]:
         return _only_missing(int(np.ma.count_masked(values)))
     # Each library hashes its own text fastest.
     if is_pandas_series(values) or hasattr(values, "factorize"):
-        if not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"):
+        numpy_holds_numbers = isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"
+        if not numpy_holds_numbers:
             codes, levels = get_pandas().factorize(values)
-            if not (values.dtype == object and _are_zoned(levels)):
+            has_local_times = values.dtype == object and are_zoned(levels)  # see `in_utc`
+            if not has_local_times:
                 return np.asarray(levels), codes, int(np.count_nonzero(codes < 0))
     elif not isinstance(values, np.ndarray) and is_into_series(values):
         return _factorize_series(as_series(values))
-    return _factorize_array(np.asarray(values, dtype=object if isinstance(values, list | tuple) else None))
+    return _factorize_array(as_array(values))
 
 
 def in_utc(value: Any) -> Any:
@@ -55,7 +61,8 @@ def _is_zoned(value: Any) -> bool:
     return isinstance(value, datetime.datetime) and value.tzinfo is not None
 
 
-def _are_zoned(levels: Any) -> bool:
+def are_zoned(levels: Any) -> bool:
+    """Whether the levels are times that have a zone."""
     return len(levels) > 0 and _is_zoned(levels[0])
 
 
@@ -64,7 +71,8 @@ def _factorize_series(series: nw.Series) -> tuple[np.ndarray, np.ndarray, int]:
     if series.null_count():
         return _only_missing(series.null_count())
     if isinstance(dtype, nw.Datetime) and dtype.time_zone is not None:
-        instants, codes, _ = _factorize_array(series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy())
+        utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        instants, codes, _ = _factorize_array(utc.to_numpy())
         times = instants.astype("datetime64[us]").tolist()
         return _objects([time.replace(tzinfo=datetime.UTC) for time in times]), codes, 0
     if dtype.is_decimal() or dtype in (nw.Int128, nw.UInt128, nw.Binary):
@@ -84,110 +92,104 @@ def _factorize_array(array: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     if array.dtype.kind in "biu" and array.size:
         return *factorize_integers(array), 0
     levels, codes = _factorize_any(array)
-    if _are_zoned(levels):
+    if are_zoned(levels):
         levels, codes = _factorize_any(_objects([in_utc(value) for value in array]))
-    absent = np.array([is_missing(v) for v in levels], dtype=bool) if levels.dtype == object else levels != levels
-    return levels, codes, int(np.count_nonzero(absent[codes])) if absent.any() else 0
+    if levels.dtype == object:
+        level_is_missing = np.array([is_missing(level) for level in levels], dtype=bool)
+    else:
+        level_is_missing = levels != levels
+    if not level_is_missing.any():
+        return levels, codes, 0
+    return levels, codes, int(np.count_nonzero(level_is_missing[codes]))
 
 
-def lopsided_rows(values: Any) -> np.ndarray | None:
-    """If one value fills nearly all rows: the position of one such row, and then those of all the other rows.
-
-    One comparison a row is far cheaper than hashing or sorting it, and a rare event leaves little else to do.
-    """
-    if not (type(values) is np.ndarray or is_into_series(values)) or len(values) < _LONG:
-        return None
-    probed = np.linspace(0, len(values) - 1, 101).astype(np.intp)
-    levels, codes, missing = factorize(take_rows(values, probed))
-    if missing or _are_zoned(levels):  # local times compare equal across a clock change
-        return None
-    counts = np.bincount(codes)
-    if counts.max() < 94:
-        return None
-    common = int(probed[np.argmax(codes == counts.argmax())])
-    try:
-        if isinstance(getattr(values, "dtype", None), np.dtype):
-            array = np.asarray(values)
-            other = array != array[common : common + 1]
-        else:
-            series = as_series(values)
-            other = np.asarray((series != series[common]).fill_null(True), dtype=bool)
-    except TypeError:  # pandas.NA among objects is neither equal nor unequal
-        return None
-    return np.append(common, np.flatnonzero(other))
+def code_type(n_levels: int) -> np.dtype:
+    """The narrowest signed integer type that holds the codes of this many levels, and their number."""
+    return np.min_scalar_type(-n_levels - 1)
 
 
 def recode(codes: np.ndarray, new: np.ndarray) -> np.ndarray:
-    return new.astype(np.min_scalar_type(-len(new) - 1)).take(codes)
+    """``new[codes]``, in a narrow type."""
+    return new.astype(code_type(len(new))).take(codes)
 
 
 def factorize_integers(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted levels and the codes of integers or booleans. Where their range is short, nothing is sorted."""
     low, high = array.min(), array.max()
     span = int(high) - int(low)
     if span <= 1:
-        return np.array([low, high][: span + 1]), (array != low).view(np.int8)
-    if span > 4 * len(array) or int(high) >= 2**63:
+        levels = np.array([low, high][: span + 1])
+        return levels, (array != low).view(np.int8)
+    overflows_int64 = int(high) >= 2**63
+    if span > _MOST_SPAN_PER_ROW * len(array) or overflows_int64:
         return np.unique(array, return_inverse=True)
+
+    # Mark the values that occur. A value's code is the number of marks before its own.
     shifted = np.subtract(array, low, dtype=np.intp) if low else array.astype(np.intp, copy=False)
-    present = np.zeros(span + 1, dtype=bool)
-    present[shifted] = True
-    levels = (np.flatnonzero(present) + int(low)).astype(array.dtype)
-    return levels, recode(shifted, np.cumsum(present) - 1)
+    occurs = np.zeros(span + 1, dtype=bool)
+    occurs[shifted] = True
+    levels = (np.flatnonzero(occurs) + int(low)).astype(array.dtype)
+    return levels, recode(shifted, np.cumsum(occurs) - 1)
 
 
 def _factorize_few(series: nw.Series) -> tuple[np.ndarray, np.ndarray] | None:
-    """Comparing with a few levels is many times faster than hashing. None if a probe does not show them all."""
-    levels = series.gather_every(len(series) // 256 + 1).unique().to_list()
+    """Code a series by comparing it with a few levels. None if a probe does not show them all."""
+    levels = series.gather_every(_probe_step(len(series))).unique().to_list()
     if not 0 < len(levels) <= _FEW_LEVELS:
         return None
-    codes = sum((series == level).to_numpy().view(np.int8) * np.int8(code) for code, level in enumerate(levels, 1))
-    return (_objects(levels), np.subtract(codes, 1)) if np.all(codes) else None
+    codes = _codes_of_matches(((series == level).to_numpy() for level in levels), len(series))
+    if codes.min() < 0:
+        return None
+    return _objects(levels), codes
 
 
 def _factorize_any(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The levels and codes of any array. Missing values are levels like the others."""
     if array.dtype == object:
-        position: dict[Any, int] = defaultdict(itertools.count().__next__)
-        codes = np.fromiter(map(position.__getitem__, array), np.intp, len(array))
-        return _objects(position), codes
-    seen = np.unique(array[:: len(array) // 256 + 1])
-    if not 0 < len(seen) <= _FEW_LEVELS or (seen != seen).any():
-        long_text = array.dtype.kind == "U" and len(array) >= _LONG
-        return _factorize_text(array) if long_text else np.unique(array, return_inverse=True)
-    # Comparing with a few levels is many times faster than sorting.
-    codes = np.zeros(len(array), dtype=np.int8)
-    for code, level in enumerate(seen, start=1):
-        codes += (array == level).view(np.int8) * np.int8(code)
-    codes -= 1
-    rest = np.flatnonzero(codes < 0)
-    if not len(rest):
-        return seen, codes
-    others, other_codes = np.unique(array[rest], return_inverse=True)
-    wide = codes.astype(np.min_scalar_type(-len(seen) - len(others)))
-    wide[rest] = other_codes + len(seen)
-    return np.concatenate([seen, others]), wide
+        code_of: dict[Any, int] = defaultdict(itertools.count().__next__)  # a new value gets the next code
+        codes = np.fromiter(map(code_of.__getitem__, array), np.intp, len(array))
+        return _objects(code_of), codes
+    probed = np.unique(array[:: _probe_step(len(array))])
+    has_nan = (probed != probed).any()
+    if 0 < len(probed) <= _FEW_LEVELS and not has_nan:
+        return _factorize_by_comparing(array, probed)
+    if array.dtype.kind == "U" and len(array) >= _LONG_TEXT:
+        return _factorize_text(array)
+    return np.unique(array, return_inverse=True)
+
+
+def _factorize_by_comparing(array: np.ndarray, common: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Compare the array with a few common levels, and sort only the rows that match none."""
+    codes = _codes_of_matches((array == level for level in common), len(array))
+    unmatched = np.flatnonzero(codes < 0)
+    if not len(unmatched):
+        return common, codes
+    rare, rare_codes = np.unique(array[unmatched], return_inverse=True)
+    levels = np.concatenate([common, rare])
+    codes = codes.astype(np.min_scalar_type(-len(levels)))
+    codes[unmatched] = rare_codes + len(common)
+    return levels, codes
 
 
 def _factorize_text(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Hash fixed-width text to a row that stands for it, so that only those rows and the collisions are sorted."""
-    letters = np.ascontiguousarray(array).view(np.uint32).reshape(len(array), -1)
-    multipliers = np.random.default_rng(0).integers(2**32, size=letters.shape[1], dtype=np.uint32) | 1
-    bits = min(len(array).bit_length(), 22)
-    holder = np.full(1 << bits, -1)
-    stand_in = np.empty(len(array), dtype=np.intp)
-    for start in range(0, len(array), _BLOCK):
-        block = letters[start : start + _BLOCK]
-        own = np.arange(start, start + len(block))
-        slot = (block @ multipliers >> (32 - bits)).astype(np.intp)
-        free = np.flatnonzero(holder.take(slot) < 0)
-        holder[slot[free]] = own[free]
-        found = holder.take(slot)
-        collided = np.flatnonzero(letters.take(found, axis=0) != block) // letters.shape[1]
-        found[collided] = own[collided]
-        stand_in[start : start + _BLOCK] = found
-    rows, position = factorize_integers(stand_in)
+    """Sort only the rows that stand in for the others."""
+    rows, position = factorize_integers(stand_ins(array))
     levels, codes = np.unique(array[rows], return_inverse=True)
     return levels, recode(position, codes)
 
 
+def _codes_of_matches(matches: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
+    """Which of some exclusive boolean arrays holds of each row; -1 for none."""
+    codes = np.full(n_rows, -1, dtype=np.int8)
+    for code, match in enumerate(matches):
+        codes += match.view(np.int8) * np.int8(code + 1)  # far faster than assigning through a mask
+    return codes
+
+
+def _probe_step(n_rows: int) -> int:
+    return n_rows // _PROBE_ROWS + 1
+
+
 def _objects(values: Any) -> np.ndarray:
+    """A flat array of objects, even of tuples."""
     return np.fromiter(values, dtype=object, count=len(values))

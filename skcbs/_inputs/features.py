@@ -14,7 +14,7 @@ from skcbs._inputs.messages import listing
 from skcbs._inputs.numbers import as_numbers, holds_numbers
 from skcbs._numerics.matrix import Matrix
 
-_SMALL = 200_000  # values in a frame that is cheaper to copy once than to read by columns at every pass
+_SMALL_FRAME = 200_000  # values in a frame that is cheaper to copy once than to read by columns at every pass
 
 
 class Features(NamedTuple):
@@ -56,11 +56,13 @@ def refuse_not_finite(features: Features) -> NoReturn:
             f"X contains NaN or infinity in {', '.join(bad[:8])}. Impute those values (SimpleImputer, after "
             "replacing infinities with NaN), or use CorrectedClassifier with a model that takes them."
         ) from None
-    largest = max(range(matrix.n_columns), key=lambda k: np.abs(matrix.column(k).astype(float)).max())
+    magnitudes = [np.abs(matrix.column(k).astype(float)).max() for k in range(matrix.n_columns)]
+    largest = int(np.argmax(magnitudes))
     raise ValueError(f"The values of X overflow; the largest are in {features.names[largest]!r}. Rescale it.") from None
 
 
 def _array_data(X: Any, names: Sequence[Any] | None) -> np.ndarray:
+    """Anything array-like as a 2-D array of numbers."""
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
     if type(X) is np.ndarray and X.ndim == 2 and X.size and holds_numbers(X.dtype):
@@ -74,7 +76,7 @@ def _array_data(X: Any, names: Sequence[Any] | None) -> np.ndarray:
 
 def _frame_data(X: Any, names: list[Any]) -> Any:
     """One array where that costs little, and else a list of columns."""
-    small = X.shape[0] * X.shape[1] <= _SMALL
+    small = X.shape[0] * X.shape[1] <= _SMALL_FRAME
     if is_pandas_dataframe(X):
         dtypes = set(X.dtypes.tolist())
         uniform = len(dtypes) == 1 and holds_numbers(dtypes.pop())
@@ -86,10 +88,13 @@ def _frame_data(X: Any, names: list[Any]) -> Any:
         if all(dtype in (nw.Float64, nw.Float32, nw.Int64, nw.Int32) for dtype in frame.schema.dtypes()):
             return frame.to_numpy()
     columns = [_feature(X[name], name) for name in names]
-    return np.array(columns, dtype=float).T if small and columns else columns
+    if small and columns:
+        return np.array(columns, dtype=float).T
+    return columns
 
 
 def _feature(column: Any, name: Any) -> np.ndarray:
+    """One column as numbers, or an error that says what it holds."""
     numbers = as_numbers(column)
     if numbers is not None:
         return numbers

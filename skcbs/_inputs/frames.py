@@ -30,6 +30,7 @@ def is_lazy(X: Any) -> bool:
 
 
 def refuse_lazy(X: Any) -> None:
+    """Refuse a lazy frame where rows must be in memory."""
     if is_lazy(X):
         raise ValueError(
             "X is a lazy frame, which only a sampler takes, while fitting and with y as a column name. To predict or "
@@ -39,11 +40,12 @@ def refuse_lazy(X: Any) -> None:
 
 def column_names(X: Any) -> list[Any]:
     """The names of a frame's columns, which must differ."""
-    names = (
-        X.columns.tolist()
-        if is_pandas_dataframe(X)
-        else list(X.columns if is_polars_dataframe(X) else nw.from_native(X).columns)
-    )
+    if is_pandas_dataframe(X):
+        names = X.columns.tolist()
+    elif is_polars_dataframe(X):
+        names = list(X.columns)
+    else:
+        names = list(nw.from_native(X).columns)
     if len(set(names)) < len(names):
         repeated = dict.fromkeys(name for name in names if names.count(name) > 1)
         raise ValueError(f"X has repeated column names: {listing(repeated)}. Rename or drop them.")
@@ -58,7 +60,9 @@ def name_of(column: Any) -> Any:
 
 def as_names(names: Any, argument: str) -> list[Any]:
     """An argument that names no column, one or several, as a list."""
-    listed = [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
+    if names is None:
+        return []
+    listed = list(names) if isinstance(names, list | tuple) else [names]
     if not all(isinstance(name, Hashable) for name in listed):
         raise DesignError(
             f"{argument} takes the name of a column of X, or a list of names; got {type(names).__name__}. "
@@ -70,12 +74,13 @@ def as_names(names: Any, argument: str) -> list[Any]:
 def get_column(X: Any, name: Any, argument: str) -> Any:
     """The column of X that `argument` names, as the frame's own series."""
     if not is_frame(X):
-        to_fit = f" Or give the values to fit, as in fit(X, y, {argument}=...)."
-        raise DesignError(
+        message = (
             f"{argument} names the column {name!r}, but X ({type(X).__name__}) has no column names, and positions "
             "are not accepted. Pass a data frame, and use skcbs.make_pipeline if a transformer comes first."
-            + (to_fit if argument in ("cells", "cluster") else "")
         )
+        if argument in ("cells", "cluster"):
+            message += f" Or give the values to fit, as in fit(X, y, {argument}=...)."
+        raise DesignError(message)
     names = column_names(X)
     if name not in names:
         raise DesignError(f"{argument} names the column {name!r}, which X lacks. X has {listing(names)}.")
@@ -92,6 +97,13 @@ def split_columns(values: Any) -> list[Any]:
     return list(array.T) if array.ndim == 2 else [array]
 
 
+def as_array(values: Any) -> np.ndarray:
+    """The values in an array. Those of a list stay objects, or NumPy would turn a mix of types into text."""
+    if isinstance(values, list | tuple):
+        return np.asarray(values, dtype=object)
+    return np.asarray(values)
+
+
 def as_series(column: Any) -> nw.Series:
     """A column of any library, under a plain name. Polars reads names such as "*" and "^a$" as patterns."""
     return nw.from_native(column, series_only=True).alias("column")
@@ -103,7 +115,9 @@ def select_columns(X: Any, names: Sequence[Any]) -> Any:
     positions = [position[name] for name in names]
     if is_pandas_dataframe(X):
         return X.iloc[:, positions]
-    return X[:, positions] if is_polars_dataframe(X) else nw.from_native(X)[:, positions].to_native()
+    if is_polars_dataframe(X):
+        return X[:, positions]
+    return nw.from_native(X)[:, positions].to_native()
 
 
 def drop_columns(X: Any, names: Sequence[Any]) -> Any:
@@ -123,7 +137,9 @@ def drop_columns(X: Any, names: Sequence[Any]) -> Any:
 
 def n_rows(X: Any) -> int:
     """The length of a frame, a sparse matrix or anything array-like."""
-    shape = getattr(X, "shape", None) or ((len(X),) if isinstance(X, list | tuple) else np.asarray(X).shape)
+    if isinstance(X, list | tuple):
+        return len(X)
+    shape = getattr(X, "shape", None) or np.asarray(X).shape
     if not shape:
         refuse_lazy(X)
         raise ValueError(f"Expected a table or an array with one row per unit; got {type(X).__name__}.")
@@ -154,12 +170,14 @@ def copy_rows(X: Any) -> Any:
     """A copy of X that a model may overwrite, as StandardScaler(copy=False) does."""
     if isinstance(X, np.ndarray):
         return X.copy(order="K")
-    return X.copy() if sparse.issparse(X) or is_pandas_dataframe(X) or is_pandas_series(X) else X
+    if sparse.issparse(X) or is_pandas_dataframe(X) or is_pandas_series(X):
+        return X.copy()
+    return X
 
 
 def params_by_row(params: dict[str, Any], X: Any) -> dict[str, Any]:
     """The parameters that hold a value for each row of X."""
-    sized = {key: value for key, value in params.items() if isinstance(value, list | tuple) or _has_rows(value)}
+    sized = {key: value for key, value in params.items() if _has_rows(value)}
     return {key: value for key, value in sized.items() if n_rows(value) == n_rows(X)}
 
 
@@ -171,4 +189,4 @@ def follow_rows(params: dict[str, Any], X: Any, indices: Any) -> dict[str, Any]:
 
 
 def _has_rows(value: Any) -> bool:
-    return is_into_series(value) or bool(getattr(value, "shape", ()))
+    return isinstance(value, list | tuple) or is_into_series(value) or bool(getattr(value, "shape", ()))

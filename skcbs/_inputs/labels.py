@@ -9,10 +9,14 @@ import numpy as np
 from narwhals.dependencies import is_into_series
 from sklearn.utils import column_or_1d
 
-from skcbs._inputs.factorize import factorize, factorize_integers, in_utc, lopsided_rows, recode
-from skcbs._inputs.frames import is_frame, split_columns, take_rows
+from skcbs._inputs.factorize import code_type, factorize, factorize_integers, in_utc, recode
+from skcbs._inputs.frames import as_array, is_frame, split_columns, take_rows
+from skcbs._inputs.lopsided import lopsided_rows
 from skcbs._inputs.messages import listing
 from skcbs._inputs.spelling import check_labels, check_names
+
+# Up to this many codes of one byte, a pass for each is faster than np.bincount, which first widens them.
+_FEW_CODES = 8
 
 
 class Codes(NamedTuple):
@@ -27,8 +31,9 @@ def encode(values: Any, what: str, *, sort: bool = True) -> Codes:
     lopsided = lopsided_rows(values)
     if lopsided is None:
         return _encode(values, what, sort)
+    # The first of those rows has the value of all the rows that they leave out.
     levels, part = _encode(take_rows(values, lopsided), what, sort)
-    codes = np.full(len(values), part[0], dtype=np.min_scalar_type(-len(levels) - 1))
+    codes = np.full(len(values), part[0], dtype=code_type(len(levels)))
     codes[lopsided] = part
     return Codes(levels, codes)
 
@@ -41,7 +46,8 @@ def _encode(values: Any, what: str, sort: bool) -> Codes:
         levels = _narrow(levels, what)
     if sort and not (levels[:-1] < levels[1:]).all():
         order = np.argsort(levels)
-        levels, codes = levels[order], recode(codes, np.argsort(order))
+        rank = np.argsort(order)
+        levels, codes = levels[order], recode(codes, rank)
     return Codes(levels, codes)
 
 
@@ -54,12 +60,20 @@ def encode_outcome(y: Any) -> Codes:
     if is_frame(y) and y.shape[1] == 1:
         y = split_columns(y)[0]
     elif getattr(y, "ndim", 0) != 1 and not is_into_series(y):
-        y = column_or_1d(np.asarray(y, dtype=object if isinstance(y, list | tuple) else None), warn=True)
+        y = column_or_1d(as_array(y), warn=True)
     classes, codes = encode(y, "y")
-    if classes.dtype.kind in "fc" and not (np.isfinite(classes) & (classes == classes.round())).all():
+    if _are_continuous(classes):
         raise ValueError(f"Unknown label type: y is continuous ({listing(classes, 3)}), and must hold classes.")
     check_labels(classes)
     return Codes(classes, codes)
+
+
+def _are_continuous(levels: np.ndarray) -> bool:
+    """Whether the levels are floats, and not all whole."""
+    if levels.dtype.kind not in "fc":
+        return False
+    is_whole = np.isfinite(levels) & (levels == levels.round())
+    return not is_whole.all()
 
 
 def encode_cells(columns: Sequence[Any], names: Sequence[str]) -> Codes:
@@ -75,8 +89,10 @@ def encode_cells(columns: Sequence[Any], names: Sequence[str]) -> Codes:
         if keys == [()]:
             keys, codes = [(level,) for level in levels], part.codes
         else:
-            pairs, codes = factorize_integers(codes.astype(np.intp) * len(levels) + part.codes)
-            keys = [(*keys[pair // len(levels)], levels[pair % len(levels)]) for pair in pairs.tolist()]
+            # Number each (cell so far, level) pair, and keep the pairs that occur.
+            n_levels = len(levels)
+            pairs, codes = factorize_integers(codes.astype(np.intp) * n_levels + part.codes)
+            keys = [(*keys[pair // n_levels], levels[pair % n_levels]) for pair in pairs.tolist()]
     return Codes(keys, codes)
 
 
@@ -114,8 +130,11 @@ def label_position(labels: list[Any], label: Any, argument: str, error: type[Val
 
 def count_codes(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
     """The total weight of each code, as floats."""
-    if weights is None and (size == 2 or (2 < size <= 8 and codes.itemsize == 1)):
-        others = [np.count_nonzero(codes if size == 2 else codes == code) for code in range(1, size)]
+    if weights is None and size == 2:
+        n_ones = np.count_nonzero(codes)
+        return np.array([len(codes) - n_ones, n_ones], dtype=float)
+    if weights is None and 2 < size <= _FEW_CODES and codes.itemsize == 1:
+        others = [np.count_nonzero(codes == code) for code in range(1, size)]
         return np.array([len(codes) - sum(others), *others], dtype=float)
     return np.bincount(codes, weights, size).astype(float, copy=False)
 

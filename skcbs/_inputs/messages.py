@@ -12,7 +12,10 @@ import numpy as np
 def listing(items: Iterable[Any], most: int = 8) -> str:
     """Show the first few items by their repr, so that ``1`` and ``'1'`` can be told apart."""
     shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+    text = ", ".join(shown[:most])
+    if len(shown) > most:
+        text += f" and {len(shown) - most} more"
+    return text
 
 
 def warn(message: str, category: type[Warning]) -> None:
@@ -31,7 +34,10 @@ def check_choice(name: str, value: Any, choices: Iterable[Any]) -> None:
 
 def check_number(name: str, value: Any, *, zero: bool = False, whole: bool = False) -> None:
     """Refuse an argument that is not a finite positive number (or zero, if allowed)."""
-    typed = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    if not (typed and 0 <= value < np.inf and (zero or value > 0)):
-        kind = "a whole number" if whole else "a finite number"
-        raise ValueError(f"{name} must be {kind} {'of at least' if zero else 'above'} 0; got {value!r}.")
+    number_type = Integral if whole else Real
+    is_number = isinstance(value, number_type) and not isinstance(value, bool)
+    if is_number and (0 < value < np.inf or (zero and value == 0)):
+        return
+    kind = "a whole number" if whole else "a finite number"
+    bound = "of at least 0" if zero else "above 0"
+    raise ValueError(f"{name} must be {kind} {bound}; got {value!r}.")

@@ -35,7 +35,9 @@ def as_numbers(values: Any) -> np.ndarray | None:
         return _from_series(as_series(values))
     if isinstance(values, np.ma.MaskedArray):
         numbers = as_numbers(values.data)
-        return None if numbers is None else np.where(np.ma.getmaskarray(values), np.nan, numbers)
+        if numbers is None:
+            return None
+        return np.where(np.ma.getmaskarray(values), np.nan, numbers)
     array = np.asarray(values)
     if array.dtype == object:
         return _from_objects(array)
@@ -45,7 +47,7 @@ def as_numbers(values: Any) -> np.ndarray | None:
 def _from_pandas(column: Any) -> np.ndarray | None:
     if holds_numbers(column.dtype):
         return column.to_numpy()
-    if column.dtype.kind in "fiub":
+    if column.dtype.kind in "fiub":  # nullable, or held by Arrow
         return column.to_numpy(dtype=float, na_value=np.nan)
     if column.dtype.kind != "O" or column.dtype.name == "category":
         return None
@@ -68,4 +70,5 @@ def _from_objects(array: np.ndarray) -> np.ndarray | None:
         return array.astype(float)
     if not all(is_number(value) or is_missing(value) for value in array.flat):
         return None
-    return np.array([float(value) if is_number(value) else np.nan for value in array.flat]).reshape(array.shape)
+    numbers = [float(value) if is_number(value) else np.nan for value in array.flat]
+    return np.array(numbers).reshape(array.shape)

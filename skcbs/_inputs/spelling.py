@@ -50,7 +50,9 @@ def check_names(levels: np.ndarray, what: str) -> None:
 
 def blank_values(levels: np.ndarray) -> list[str]:
     """The levels that are a missing value, read as text."""
-    return [level for level in levels.tolist() if level.strip() in _MISSING_AS_TEXT] if _is_text(levels) else []
+    if not _is_text(levels):
+        return []
+    return [level for level in levels.tolist() if level.strip() in _MISSING_AS_TEXT]
 
 
 def _is_text(levels: np.ndarray) -> bool:

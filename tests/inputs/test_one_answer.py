@@ -178,7 +178,7 @@ def test_one_answer_and_unchanged_input(seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_wrapped_models_transformers_and_pilots_get_sparse_rows_as_they_are_meant(seed):
+def test_wrapped_models_transformers_and_guide_models_get_sparse_rows_as_they_are_meant(seed):
     rng = np.random.default_rng(seed)
     data = clean(rng)
     X, design = as_sparse(rng, data.X), skcbs.PopulationShares(0.02)
