@@ -137,7 +137,7 @@ def scoring():
 
 
 def planning(runs=1000):
-    """The curves of 10 pilots at 2 controls a case, against the spread of fits to fresh populations."""
+    """The curves of 10 pilots at 2 controls per case, against the spread of fits to fresh populations."""
     rng, size = np.random.default_rng(0), 60_000
     cell, crash_X, crash_y = np.arange(size) % 20, *crashes()
     levels = rng.normal(size=20)[cell]
@@ -234,7 +234,7 @@ def wrappers():
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "ChoiceBasedSampler kept")  # 20 controls a case is nearly all of the crashes
+    warnings.filterwarnings("ignore", "ChoiceBasedSampler kept")  # 20 controls per case is nearly all of the crashes
     sections = {
         each.__name__: each for each in (trees_on_flights, trees_on_crashes, scoring, planning, search, wrappers)
     }

@@ -76,7 +76,7 @@ def _with_cases(cases_a_cell, model="logit"):
 
 
 def matched():
-    """Every case and 3 controls a case in each cell, with a floor of 2 controls a cell or none."""
+    """Every case and 3 controls per case in each cell, with a floor of 2 controls a cell or none."""
     for cases in (40, 10, 3, 1, 0.4):
         for floor in (2, 0):
             draw = by_sampler(ratio=3, min_controls=floor)

@@ -21,7 +21,7 @@ SHARES = skcbs.PopulationShares(data.PREVALENCE)
 
 
 def drawing():
-    header("Drawing 5 controls a case from 10M x 10, with 0.1% events")
+    header("Drawing 5 controls per case from 10M x 10, with 0.1% events")
     X, y = data.sample(10_000_000, 10, shares=(0.999, 0.001))
     frame, text = pd.DataFrame(X).add_prefix("x"), pd.Series(["control", "case"]).take(y).reset_index(drop=True)
     ours, theirs = skcbs.ChoiceBasedSampler(5), RandomUnderSampler(sampling_strategy=0.2)

@@ -211,7 +211,7 @@ def population():
     X, y = data.sample(10_000_000, 20, shares=(0.999, 0.001))
     solver = {"newton-cholesky": peers.logistic(X, y)["newton-cholesky"]}
     peer = race("The exact fit", PRIOR(skcbs.RandomSample()), X, y, solver, 7)
-    report("Drawing 5 controls a case, and fitting", partial(WESML(skcbs.ChoiceBasedSampler(5)).fit, X, y), peer, 100)
+    report("Drawing 5 controls per case, and fitting", partial(WESML(skcbs.ChoiceBasedSampler(5)).fit, X, y), peer, 100)
 
 
 def floor():

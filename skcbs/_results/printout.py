@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skcbs._version import VersionedPickle
+
 BLANK = "-"
 # Longer tables show only their ends. The limit is the default of pandas.
 _MOST_ROWS = 60
@@ -69,7 +71,7 @@ class Printout(NamedTuple):
         return f"<tr>{''.join(cells)}</tr>"
 
 
-class Shown:
+class Shown(VersionedPickle):
     """A result that is shown as a `Printout`."""
 
     def _printout(self) -> Printout:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import linalg
 from scipy.special import expit
 
 from skcbs import Dyadic, PopulationCounts, PopulationShares, WESMLClassifier
@@ -79,13 +78,6 @@ def competition(stratum, n, N, share_a_cluster):
     return (1 - (n / N) ** 2 / chance_of_both) * (are_equal(stratum) & ~share_a_cluster)
 
 
-def floored(clustered, correction, independent):
-    """By SciPy's generalised eigenvectors, in which the first is the identity and the second is diagonal."""
-    removed, vectors = linalg.eigh(correction, clustered)
-    kept = np.maximum(1 - removed, np.minimum(np.diag(vectors.T @ independent @ vectors), 1))
-    return linalg.inv(vectors / kept @ vectors.T)
-
-
 def test_the_sum_over_pairs_is_unbiased_over_every_draw_from_a_cohort():
     """Its mean is the cohort's own clustered meat, plus the variance of the weighted total from draw to draw."""
     scores = np.random.default_rng(0).normal(size=(9, 2))
@@ -104,7 +96,7 @@ def test_the_sum_over_pairs_is_unbiased_over_every_draw_from_a_cohort():
 
 @pytest.mark.parametrize("with_frequencies", [False, True])
 @pytest.mark.parametrize("kind", CLUSTERS)
-def test_under_counts_units_that_share_no_cluster_compete_for_places(kind, with_frequencies):
+def test_under_counts_units_that_share_no_cluster_compete_for_places(kind, with_frequencies, floored):
     rows, units = draw(with_frequencies)
     counts = COUNTS | {(1, 1): int(((units.cell == 1) & (units.y == 1)).sum())}  # one stratum is taken whole
     model = fit(PopulationCounts(counts, cells="cell"), kind, rows)

@@ -156,7 +156,7 @@ def test_the_sandwich_counts_the_pairs(floor):
 
 
 @pytest.mark.parametrize("n_split", [0, 15, N_CELLS])
-def test_pairs_are_added_only_for_cells_that_no_cluster_holds_whole(n_split):
+def test_pairs_are_added_only_for_cells_that_no_cluster_holds_whole(n_split, floored):
     """Each row of the first `n_split` cells is a cluster. The other cells lie whole in clusters, two by two."""
     rows, counts = population()
     sample = draw(rows, counts, 0)
@@ -165,12 +165,14 @@ def test_pairs_are_added_only_for_cells_that_no_cluster_holds_whole(n_split):
     cells = units_by_cell(sample, counts, matching(0), model.params_)
     scores = np.array([unit.score for units in cells.values() for unit in units])
     totals = pd.DataFrame(scores).groupby(sample.group.to_numpy()).sum().to_numpy()
-    meat = len(totals) / (len(totals) - 1) * totals.T @ totals
-    for units in (units for t, units in cells.items() if t < n_split):
-        meat += covariance_of_pairs(units)
+    clustered = len(totals) / (len(totals) - 1) * totals.T @ totals
+    competing = np.zeros((max(cells) + 1, 2, 2))
+    for t, units in cells.items():
         for one, other in permutations(units, 2):
             if one.y == other.y:
-                meat -= competition(units, one.y) * np.outer(one.score, other.score)
+                competing[t] += competition(units, one.y) * np.outer(one.score, other.score)
+    meat = floored(clustered, competing[:n_split].sum(axis=0), scores.T @ scores - competing.sum(axis=0))
+    meat += sum(covariance_of_pairs(units) for t, units in cells.items() if t < n_split)
     assert_allclose(model.covariance_, between_bread(cells, meat), rtol=1e-7)
 
 
