@@ -288,9 +288,10 @@ CHANGES = {
 def test_a_source_that_changes_after_it_is_counted_is_refused(load, change):
     frame = population()[["id", "x"]].assign(cell=np.arange(SIZE) % 2, y=np.arange(SIZE) < 40)
     counted = lazy.LazyPopulation(load(frame), "y", ["cell"], "id")
-    plan = Rule(3, "cell", 2, None, None, "standard", None).plan(
-        counted.rows, counted.rows.frequency.astype(int), np.random.default_rng(0)
+    rule = Rule(
+        ratio=3, cells="cell", min_controls=2, sizes=None, rates=None, scheme="standard", pos_label=None, id_column="id"
     )
+    plan = rule.plan(counted.rows, counted.rows.frequency.astype(int), np.random.default_rng(0))
     # Engines keep a file's size and statistics, so other files stand in for a table that has changed.
     changed = counted.engine.aliased(load(CHANGES[change](frame)), list(counted.names))
     counted.frame = nw.from_native(changed)
