@@ -55,11 +55,11 @@ def by_sizes(size, known, scheme="standard", survey_size=None, grouped=False):
     return draw
 
 
-def as_counts(draw_matched):
-    """A matched sample whose design does not say that it was matched."""
+def as_counts(declared_draw):
+    """A sample whose design gives the counts, and not how its sizes were chosen."""
 
     def draw(world, population, rng):
-        rows, design = draw_matched(world, population, rng)
+        rows, design = declared_draw(world, population, rng)
         return Drawn(rows, PopulationCounts(design.counts))
 
     return draw

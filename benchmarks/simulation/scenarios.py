@@ -159,8 +159,12 @@ def thresholds():
     rates = table(np.tile([0.1, 0.4], (200, 1)))
     yield Scenario("counts, proportional sizes, thinness 4.5", world, by_sampler(rates=rates), contenders)
     yield Scenario("counts, arbitrary sizes, thinness 4.5", world, by_sizes(uneven, "counts"), contenders)
+    # With their sizes undeclared these are refused, so the check is off.
+    unchecked = [one._replace(arguments={"check_cells": False}) for one in contenders]
+    draw = as_counts(by_sizes(uneven, "counts"))
+    yield Scenario("undeclared arbitrary sizes, thinness 4.5", world, draw, unchecked)
     draw = as_counts(by_sampler(ratio=3))
-    yield Scenario("counts, matched sizes, thinness 4.5", World(n_cells=200), draw, contenders)
+    yield Scenario("undeclared matched sizes, thinness 4.5", World(n_cells=200), draw, unchecked)
 
 
 def checks():

@@ -132,7 +132,7 @@ def _rates_test(estimate: ConditionalEstimate) -> ScoreTest:
 
     gradient, information, cross = sum_blocks(part, index.n_rows, index.width * len(likelihood.shares))
     added = _beyond_features(estimate, np.array([gradient]), np.array([[information]]), cross[None])
-    # Rates that favour surprising rows make the score negative. A cross-fitted pilot makes it positive with no bias,
+    # Rates that favour surprising rows make the score negative. A cross-fitted guide makes it positive with no bias,
     # since each half's rates carry the other half's noise, so the test is one-sided.
     is_negative = np.sum(added.score * added.from_added) < 0
     return ScoreTest(float(added.score @ added.score), 1) if is_negative else ScoreTest(0.0, 0)

@@ -91,7 +91,7 @@ def read_sample(
     cell_columns, names = design._cell_names(), cluster_names(cluster_columns)
     if isinstance(design, Sampler):
         hidden = design._hidden_names()
-        # A sampler may fit a pilot model to whatever columns it is shown.
+        # A sampler may fit a guide model to whatever columns it is shown.
         draw = design._draw(
             drop_columns(X, [n for n in names if n not in cell_columns + hidden]), y, cells, sample_weight
         )

@@ -134,7 +134,7 @@ def maximize(
         # 3. Take as much of the step as raises the objective.
         if reach and (excess := reach(step)) > 1:
             step, promise = step / excess, promise / excess
-        about_to_converge = stop.need_hessian and left**2 <= stop.tol
+        about_to_converge = stop.need_hessian and left <= stop.tol**0.5
         is_last = n_iter == stop.max_iter
         with_hessian = exact or stalling or about_to_converge or is_last
         length, new = _line_search(objective, params, step, point.value, promise, with_hessian, stop.most_cuts)
