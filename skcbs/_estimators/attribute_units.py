@@ -72,16 +72,17 @@ def _bear_a_scalers_mark(columns: list[np.ndarray]) -> bool:
 
 
 def _is_one(spread: Callable[[np.ndarray], float], column: np.ndarray) -> bool:
+    """Whether the column has a spread of 1, and values that look computed."""
     values = column[np.isfinite(column)].astype(float, copy=False)
     if not len(values) or abs(spread(values) - 1) > _ROUNDING:
         return False
-    # Counts, and shares or prices with two decimals, have such spreads of their own accord.
+    # Counts, and shares or prices with two decimals, can have a spread of 1 unscaled. A scaler leaves more decimals.
     hundredths = 100 * values
     return bool(np.abs(hundredths - np.rint(hundredths)).max() > 100 * _ROUNDING)
 
 
 def _largest_if_alone(values: np.ndarray) -> float:
-    """The largest magnitude. Many rows at one largest value show a share or a cap, and not a scaler."""
+    """The largest magnitude; NaN if many rows have it, which shows a share or a cap, and not a scaler."""
     magnitudes = np.abs(values)
     n_largest = np.count_nonzero(magnitudes > magnitudes.max() * (1 - _ROUNDING))
     return float(magnitudes.max()) if n_largest <= max(2, len(values) // 100) else np.nan

@@ -136,6 +136,7 @@ class DesignedClassifier(VersionedPickle, ClassifierMixin, BaseEstimator):
         """Refuse whatever needs the population's probabilities, if the fit does not identify them."""
 
     def _class_mix(self) -> ClassMix:
+        """The classes' shares in the fitted sample, and in the population."""
         counts = self._record_.class_counts
         return ClassMix(counts / counts.sum(), self.population_shares_)
 

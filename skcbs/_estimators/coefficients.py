@@ -31,7 +31,7 @@ class Coefficients:
 
     @classmethod
     def of(cls, model: Model, index: Index, fit: Fit) -> Self:
-        """Leave the basis that the solver worked in."""
+        """Map the solver's parameters, and their covariance, back to those of the raw columns."""
         basis = index.basis
         remarks = _remarks(model, index, fit)
         params = basis @ fit.solution.params
@@ -55,9 +55,11 @@ class Coefficients:
     def against(self, base: int, classes: np.ndarray) -> "Coefficients":
         """A multinomial logit's coefficients against another class than the first: β_j − β_base."""
         n_names = len(self.params) // (len(classes) - 1)
-        by_class = np.eye(len(classes))[:, 1:]
-        differences = np.kron(np.delete(by_class - by_class[base], base, axis=0), np.eye(n_names))
+        by_class = np.eye(len(classes))[:, 1:]  # row j picks β_j, and the first class's is zero
+        class_differences = np.delete(by_class - by_class[base], base, axis=0)
+        differences = np.kron(class_differences, np.eye(n_names))  # the terms run by class, and within it by name
 
+        # A difference takes the remark of either of its terms. The later remarks here overrule the earlier.
         remarks = no_remarks(len(self.params))
         for remark in (Remark.SEPARATED, Remark.ALIASED, Remark.NOT_IDENTIFIED):
             remarks[differences[:, self.remarks == remark].any(axis=1)] = remark

@@ -185,10 +185,12 @@ class CorrectedClassifier(DesignedClassifier):
                 "method='prior' shifts every row's odds alike, but these rates vary by cell or by row. Use "
                 "method='auto', which weights for that, or PriorCorrectedLogit, which gives each row its own offset."
             )
-        shift = np.log(strata.class_shares / strata.class_counts)  # minus the log of each class's rate (Elkan 2001)
+        # The prior correction: minus the log of each class's rate, up to a constant (Elkan 2001).
+        shift = np.log(strata.class_shares / strata.class_counts)
         return (within if varies else None), shift
 
     def _utilities(self, X: Any) -> np.ndarray:
+        """The population's log probabilities but for a constant per row, (n_classes, n_rows)."""
         features = in_fitted_order(self._features(X), self._columns_)
         return Correction(self.shift_, self.slope_, self.floor_).utilities(self.estimator_.predict_proba(features))
 
@@ -200,6 +202,7 @@ def _is_small_logit(fitted: Any, strata: Strata) -> bool:
 
 
 def _missed_mix(own: OwnRows, frozen: bool, method: str) -> str:
+    """The message for a model that misses the mix of classes and cannot be recalibrated."""
     if frozen:
         way_out = "Pass the sample that it was fitted to, or pass the model unfrozen, so that it is recalibrated."
     elif method == "auto":

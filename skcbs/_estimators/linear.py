@@ -160,7 +160,7 @@ class LinearClassifier(DesignedClassifier):
         if model.height == 2:  # scikit-learn gives two classes one row
             intercepts, slopes = intercepts[1:] - intercepts[:1], slopes[1:] - slopes[:1]
         # The fit is for the second class, as scikit-learn's are. From here on, the coefficients are the event's.
-        if model.base is None and record.event == 0:
+        if model.base is None and record.event == 0:  # only a binary model has no base class
             coefficients = coefficients.negated()
 
         columns = features.columns if is_frame(X) else None
@@ -189,7 +189,8 @@ class LinearClassifier(DesignedClassifier):
         """The model of these columns and classes, or a refusal."""
         n_classes = len(record.classes)
         _check_size(n_classes, MOST_CLASSES, "classes")
-        # Binding names every parameter, so a size far past the limit is refused before it.
+        # Binding names every parameter, which is slow for very many. So first check a lower bound on their number:
+        # at most n_classes columns share one, as those of a choice attribute do.
         _check_size(features.matrix.n_columns // n_classes, MOST_PARAMETERS, "or more parameters")
         model = bind_model(self.model, features, record.classes, bool(self.fit_intercept))
         _check_size(len(model.terms), MOST_PARAMETERS, "parameters")
@@ -199,6 +200,7 @@ class LinearClassifier(DesignedClassifier):
             check_attribute_units(model, features, sample)
         model.check_outcomes(features.matrix, sample.strata.rows.outcome)
 
+        # An asymmetric link must describe the event, and a fit is for the second class.
         if not model.link.symmetric and record.known_event() == 0:
             return replace(model, link=Reflected(model.link))
         if model.base is None and record.event is None and not sample.strata.gives_shares:

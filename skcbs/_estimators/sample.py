@@ -81,23 +81,29 @@ def read_sample(
     cluster: Any = None,
     cluster_columns: Any = None,
 ) -> Sample:
-    """`cells` and `cluster` are values, and `cluster_columns` is names. A sampler is fitted in place."""
+    """Draw the rows if the design is a sampler, and resolve the design to their `Strata`.
+
+    `cells` and `cluster` are values, and `cluster_columns` is names. A sampler is fitted in place.
+    """
     sampler = design if isinstance(design, Sampler) else None
     outcome_column = [y] if isinstance(y, str) else []
     X, y = split_outcome(X, y)
     members = [cluster.first, cluster.second] if isinstance(cluster, Dyadic) else [cluster]
     for member in members:
         check_aligned(X=X, y=y, sample_weight=sample_weight, cluster=member)
-    cell_columns, names = design._cell_names(), cluster_names(cluster_columns)
+
+    # 1. Choose the rows.
+    cell_columns, cluster_keys = design._cell_names(), cluster_names(cluster_columns)
     if isinstance(design, Sampler):
         hidden = design._hidden_names()
-        # A sampler may fit a guide model to whatever columns it is shown.
-        draw = design._draw(
-            drop_columns(X, [n for n in names if n not in cell_columns + hidden]), y, cells, sample_weight
-        )
+        # A sampler may fit a guide model to whatever columns it is shown, so it sees no clusters that it does not need.
+        only_clusters = [name for name in cluster_keys if name not in cell_columns + hidden]
+        draw = design._draw(drop_columns(X, only_clusters), y, cells, sample_weight)
         design = design.design_
     else:
         draw, hidden = _without_empty_rows(X, y, cells, sample_weight), design._hidden_names()
+
+    # 2. Code their labels, cells, rates and clusters.
     if draw.rate_columns:
         rows = read_rows(draw.X, draw.y, design._cell_names(), draw.cells, draw.frequency)
         rows = replace(rows, rate_columns=draw.rate_columns)
@@ -106,8 +112,11 @@ def read_sample(
     if len(rows.classes) < 2:
         raise one_class_error(rows)
     clusters = _read_clusters(X, draw, cluster, cluster_columns)
-    hidden = [name for name in [*hidden, *names, *outcome_column] if name not in cell_columns]
-    strata, undrawn_X = design._resolve(rows), None if sampler is None else X
+
+    # 3. Resolve the design.
+    strata = design._resolve(rows)
+    hidden = [name for name in [*hidden, *cluster_keys, *outcome_column] if name not in cell_columns]
+    undrawn_X = None if sampler is None else X
     return Sample(draw.X, draw.y, draw.indices, design, sampler, strata, clusters, cell_columns, hidden, undrawn_X)
 
 
@@ -122,12 +131,12 @@ def _read_clusters(X: Any, draw: Draw, values: Any, named: Any) -> Clusters | No
         labels = [f"The cluster column {name!r}" for name in cluster_names(named)]
     if draw.indices is not None:
         columns = [take_rows(column, draw.indices) for column in columns]
-    return (
-        encode_clusters(columns, labels, isinstance(named if values is None else values, Dyadic)) if columns else None
-    )
+    is_dyadic = isinstance(named if values is None else values, Dyadic)
+    return encode_clusters(columns, labels, is_dyadic) if columns else None
 
 
 def _without_empty_rows(X: Any, y: Any, cells: Any, sample_weight: Any) -> Draw:
+    """All the rows but those of weight 0."""
     frequency = None if sample_weight is None else read_frequency(sample_weight, n_rows(X))
     if frequency is None or frequency.all():
         return Draw(X, y, None, cells, frequency)

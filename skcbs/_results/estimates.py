@@ -219,7 +219,7 @@ def check_level(level: float) -> None:
 
 
 def normal_quantile(level: float, df: float = np.inf) -> float:
-    """How many standard errors an interval at this level reaches on each side."""
+    """How many standard errors an interval reaches on each side: a normal quantile, or Student's t on `df`."""
     check_level(level)
     tail = (1 - level) / 2
     if np.isinf(df):

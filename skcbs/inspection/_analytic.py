@@ -51,9 +51,10 @@ class Directions:
         predictor = averager.predictor
         self.index, self.features = predictor.estimator._index(as_indexable(averager.study.X))
         self.link, self.classes = predictor.model.link, averager.classes
-        stub = self.features.matrix.take(np.arange(1))
+        # The slopes are linear in the parameters, so the jacobian holds the slopes that each parameter gives alone.
+        one_row = self.features.matrix.take(np.arange(1))  # only the columns matter
         basis = self.index.basis @ np.eye(self.index.n_params)
-        self.jacobian = np.array([predictor.model.coefficients(stub, unit)[1] for unit in basis.T]).T
+        self.jacobian = np.array([predictor.model.coefficients(one_row, params)[1] for params in basis.T]).T
         self.direction = self.jacobian @ predictor.solution.params
 
     def used(self) -> np.ndarray:
@@ -77,7 +78,7 @@ class Directions:
         return sum_blocks(others, matrix.n_rows, matrix.width)[0] == 0
 
     def slopes(self, positions: np.ndarray) -> Effect:
-        """Average derivatives. They are all mixes of the average gradient in the index."""
+        """Average derivatives, ḡ' d_j. They all come from ḡ, the average of ∇p(v)."""
         n_classes, height = len(self.classes), self.index.height
 
         def quantity(values: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +92,10 @@ class Directions:
         return Effect(mix @ mean.estimate, jacobian, mix, mean.rows)
 
     def flips(self, positions: np.ndarray) -> Effect:
-        """Average changes from 0 to 1. Each row is at one of the two already."""
+        """Average changes from 0 to 1.
+
+        Each row is at one of the two already. With s = 1 at 0 and s = −1 at 1, its change is s (p(v + s d_j) − p(v)).
+        """
 
         def term(values: np.ndarray, rows: slice) -> _RowEffects:
             proba, gradient, _ = response(self.link, values, self.classes)

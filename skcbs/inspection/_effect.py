@@ -108,6 +108,7 @@ class Averager:
         return facts
 
     def _remarks(self, effect: Effect) -> np.ndarray:
+        """Mark the effects that rest on separated or aliased terms."""
         remarks = no_remarks(len(effect.estimate))
         excess = self.predictor.prior_excess()
         if excess is not None:
@@ -136,7 +137,7 @@ class Averager:
         terms, and the `unseen` variance of terms that a penalty holds finite.
         """
         study, solution = self.study, self.predictor.solution
-        response = solution.bread @ effect.jacobian.T  # B (∂f/∂θ)', so that c_i = u_i' response
+        lever = solution.bread @ effect.jacobian.T  # B (∂f/∂θ)', so that c_i = u_i' lever
         mean = np.dot(effect.rows, self.weights)[:, None]
 
         def of_averaging(rows: slice) -> np.ndarray:
@@ -144,9 +145,9 @@ class Averager:
             return np.dot(deviations.T, effect.mix.T)
 
         if study.drawn is None:
-            covariance = study.meat(project(scores, response, of_averaging))
+            covariance = study.meat(project(scores, lever, of_averaging))
         else:
-            of_coefficients = project(scores, response)
+            of_coefficients = project(scores, lever)
             influence = np.zeros((len(self.weights), len(effect.estimate)))
             influence[study.drawn] = of_coefficients
             covariance = study.meat(of_coefficients) - study.population_meat(influence)
@@ -154,9 +155,9 @@ class Averager:
             covariance += study.population_meat(influence)
         variance = covariance.diagonal()
         if unseen is not None:
-            variance = variance + _quadratic(response.T, unseen)
+            variance = variance + _quadratic(lever.T, unseen)
         if solution.prior is not None:
-            variance = variance + (response * (solution.prior @ response)).sum(axis=0)
+            variance = variance + (lever * (solution.prior @ lever)).sum(axis=0)
         return variance
 
 

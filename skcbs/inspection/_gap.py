@@ -76,7 +76,8 @@ def gap_statistic(weighted: Study, efficient: Study) -> ChiSquared:
     # 4. Sum over the outcomes that were seen. The expanded scores hold their chance as a frequency, so take that out.
     influence /= chance[:, None]
     n_rows = problem.index.n_rows
-    seen = influence[problem.strata.rows.outcome.astype(np.intp) * n_rows + np.arange(n_rows)]
+    outcome = problem.strata.rows.outcome.astype(np.intp)
+    seen = influence[outcome * n_rows + np.arange(n_rows)]  # the expanded rows run by class, and within it by row
     gap = seen.sum(axis=0)
     covariance = np.eye(df) if problem.clusters is None else _design_effect(seen, efficient)
     statistic = gap @ (invert(covariance) @ gap)
@@ -90,7 +91,8 @@ def gap_statistic(weighted: Study, efficient: Study) -> ChiSquared:
 def _excess_variance(influence: np.ndarray, chance: np.ndarray, problem: Problem) -> float:
     """What the statistic's variance exceeds 2 df by: Σ (E|d|⁴ − 3 (E|d|²)²) over units, with E over outcomes.
 
-    With one degree of freedom, that is the sum of the units' fourth cumulants.
+    For independent d of mean zero and covariance C, the excess is Σ (E|d|⁴ − (tr C)² − 2 tr C²). This takes tr C² as
+    (tr C)², which is exact where C has rank 1, as with two classes or one degree of freedom, and else gives less.
     """
     frequency = problem.strata.rows.frequency
     chance = chance.reshape(-1, problem.index.n_rows)
@@ -116,6 +118,7 @@ def _every_outcome(problem: Problem, params: np.ndarray) -> tuple[Problem, np.nd
 
 
 def _newton_step(fit: Fit, problem: Problem, at: Solution, free: np.ndarray) -> _Step:
+    """The step that this fit's likelihood takes from `at`, in the `free` terms."""
     likelihood = fit.likelihood(problem)
     point = likelihood.evaluate(at.params, True)
     assert point.hessian is not None

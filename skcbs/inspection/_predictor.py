@@ -136,7 +136,8 @@ class Predictor:
     def prior_excess(self) -> np.ndarray | None:
         """A matrix E, (P, P), such that a quantity with gradient g rests on a separated term where g'Eg > 0.
 
-        Most averages depend a little on every term, so it is the prior's part in their variance that decides.
+        Most averages depend a little on every term, so it is the prior's part in their variance that decides. With B
+        the bread and Λ the prior's precision, that part is g'BΛBg / g'Bg. So E = BΛB − `_PRIOR_PART` · B.
         """
         bread, prior = self.solution.bread, self.solution.prior
         return None if prior is None else bread @ (prior @ bread) - _PRIOR_PART * bread

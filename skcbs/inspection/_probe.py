@@ -15,7 +15,7 @@ from skcbs.inspection._study import Study
 MOST_LEVELS = 100  # a column with more values than a table could show is not taken for categories
 _STEP = 1e-5  # of a column's standard deviation; near the cube root of epsilon, as suits a central difference
 _LEAST_STEP = 1e-8  # of that step; any less would be lost in rounding
-_JUMP = 3e-4  # of the index's range; a smooth index moves about as little as the column
+_JUMP = 3e-4  # of the index's range; a smooth index moves by about `_STEP` of it, so more than this is a jump
 
 
 class Nudge(NamedTuple):
@@ -65,7 +65,7 @@ class Probe:
             return None
         low, high = np.nanmin(numbers), np.nanmax(numbers)
         step = _STEP * np.nanstd(numbers)
-        if low > 0:  # a logarithm bends fast near zero
+        if low > 0:  # a logarithm bends fast near zero, so small values get a step in proportion to themselves
             step = np.clip(10 * _STEP * numbers, _LEAST_STEP * step, step)
         lower = np.maximum(numbers - step, low)
         upper = np.minimum(numbers + step, high)

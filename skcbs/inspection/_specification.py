@@ -65,9 +65,9 @@ def specification_test(
     weighted_predictor = Predictor.of(weighted, "weighted")
     efficient_predictor = Predictor.of(efficient, "efficient")
     names = [type(weighted_predictor.estimator).__name__, type(efficient_predictor.estimator).__name__]
-    if not isinstance(weighted_predictor.estimator, WESMLClassifier) or isinstance(
-        efficient_predictor.estimator, WESMLClassifier
-    ):
+    first_is_weighted = isinstance(weighted_predictor.estimator, WESMLClassifier)
+    second_is_weighted = isinstance(efficient_predictor.estimator, WESMLClassifier)
+    if not first_is_weighted or second_is_weighted:
         raise TypeError(f"weighted must be a WESMLClassifier, and efficient another estimator; got {listing(names)}.")
     weighted_study = Study.of(weighted_predictor, X, y, sample_weight, cells, cluster)
     efficient_study = Study.of(efficient_predictor, X, y, sample_weight, cells, cluster)

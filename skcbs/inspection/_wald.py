@@ -69,7 +69,7 @@ def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
 def _testable(coefficients: Coefficients, asked: np.ndarray) -> np.ndarray:
     """The terms asked for, less the aliased ones; after refusing any that have no standard error."""
     tested = asked & (coefficients.remarks != Remark.ALIASED)
-    lacking = tested & ~coefficients.have_errors if tested.any() else asked
+    lacking = (tested & ~coefficients.have_errors) if tested.any() else asked  # if all are aliased, none is left
     if lacking.any():
         names = np.array(coefficients.terms, dtype=object)
         raise ValueError(
@@ -83,8 +83,9 @@ def _testable(coefficients: Coefficients, asked: np.ndarray) -> np.ndarray:
 def _refer_wald(statistic: float, n_terms: int, error_df: float) -> tuple[float, dict[str, str]]:
     """The p-value, and the lines that say which distribution gave it.
 
-    A covariance with d degrees of freedom makes the statistic W of k terms Hotelling's, so that W (d − k + 1) / (k d)
-    is F on k and d − k + 1 degrees of freedom (Korn and Graubard 1990). That matters when the clusters are few.
+    A covariance with d degrees of freedom makes the statistic W of k terms Hotelling's T². Then
+    W (d − k + 1) / (k d) is F on k and d − k + 1 degrees of freedom (Korn and Graubard 1990). That matters when the
+    clusters are few.
     """
     if np.isinf(error_df):
         return float(special.chdtrc(n_terms, statistic)), chi_squared_fact(statistic, n_terms)

@@ -1,4 +1,4 @@
-"""Scores, weights and calibration curves that speak of the population, from the rows of a sample."""
+"""Scorers, weights and calibration curves that speak of the population, from the rows of a sample."""
 
 from skcbs.metrics._calibration import calibration_curve
 from skcbs.metrics._scorer import population_scorer

@@ -34,7 +34,7 @@ def calibration_curve(
     X, sample_weight, cells
         As in `population_weights`.
     pos_label : label, optional
-        The event, set against all other labels. By default 1 or True where those are the labels, and else the rarest.
+        The event, set against all other labels. By default it is that of the design; else 1 or True; else the rarest.
     n_bins : int, default=10
     strategy : {"events", "quantile", "uniform"}, default="events"
         Bins of equal expected events, which are equally precise; of equal population; or of equal width.

@@ -23,6 +23,7 @@ _RESPONSES = {
     **dict.fromkeys(["roc_auc_score", "average_precision_score", "top_k_accuracy_score"], _RANKING),
     "hinge_loss": "decision_function",
 }
+# Names that users may give, and the functions of scikit-learn's that they stand for.
 _FUNCTIONS = {
     **dict.fromkeys(["log_loss", "neg_log_loss"], "log_loss"),
     **dict.fromkeys(["brier", "brier_score", "brier_score_loss", "neg_brier_score"], "brier_score_loss"),
@@ -32,7 +33,7 @@ _FUNCTIONS = {
 }
 _SAME_FOR_BOTH_CLASSES = ("brier_score_loss", "d2_brier_score")
 _LOSS_ENDINGS = ("_loss", "_error", "_deviance")  # scikit-learn's convention for its own functions
-_WEIGHTED_ENDINGS = ("accuracy", "corrcoef", "_macro", "_micro", "_ovr", "_weighted")
+_WEIGHTED_ENDINGS = ("accuracy", "corrcoef", "_macro", "_micro", "_ovr", "_weighted")  # of scorers that take weights
 _SCORER = type(metrics.get_scorer("accuracy"))
 
 
@@ -49,7 +50,10 @@ class Metric:
         return "sample_weight" in signature(self.function).parameters
 
     def scorer(self, classes: np.ndarray, event: int | None) -> Any:
-        """scikit-learn's own default event is 1, which other labels lack or, as with 1 and 2, may not mean."""
+        """The scorer, with the event as its ``pos_label`` where it needs one.
+
+        scikit-learn's default is the label 1. That may be absent, or not be the event, as among the labels 1 and 2.
+        """
         if len(classes) > 2 or not self._lacks_event:
             return metrics.make_scorer(self.function, **self.arguments)
         if event is None and _unwrapped(self.function).__name__ not in _SAME_FOR_BOTH_CLASSES:
@@ -79,7 +83,7 @@ def named_event(metric: Any) -> Any:
     if isinstance(metric, Metric):
         return metric.pos_label
     # A finished scorer shows its arguments only when printed, with no quotes around text. So "1" reads like 1, and a
-    # label may hold what looks like its end.
+    # label may hold what looks like its end. Try each end, as a literal and as text, until the scorer accepts one.
     _, found, rest = repr(metric).rpartition("pos_label=")
     if not found:
         return None

@@ -47,8 +47,9 @@ def population_scorer(
     design : design or sampler
         How the scored rows were drawn; `RandomSample` means population data. So does a sampler that has not drawn.
     max_ratio : float, optional
-        Predict for every case but at most this many rows of each other class a case, and weight those up. On large
-        folds that saves most of a search's time, for a little noise. Every candidate is scored on the same rows.
+        Score every row of the fold's smallest class, and at most this many times as many of each other class, weighted
+        up. On large folds that saves most of a search's time, for a little noise. Every candidate is scored on the
+        same rows. A value under 1 counts as 1, and rows with a ``sample_weight`` are all scored.
     **arguments
         As in ``make_scorer``: ``response_method``, ``greater_is_better``, and the metric's own, such as ``pos_label``.
         For scikit-learn's metrics the first two are known, and ``pos_label`` defaults to the event: that of an skcbs
@@ -138,6 +139,7 @@ class PopulationScorer:
         return self._weighted(_Echo(rows.classes), y_pred, rows, None, params)
 
     def _weighted(self, estimator: Any, X: Any, rows: Rows, fitted: ClassMix | None, params: dict[str, Any]) -> float:
+        """The metric under the population's weights. A user's function is first tried on an `Oracle`."""
         weights, outcome = scoring_weights(self.design, rows, fitted), rows.outcome
         event = scored_event(self.design, rows, weights, model_event(estimator))
         if self.max_ratio is not None and rows.frequency is None:  # Rows of counts are too unequal to draw from.
@@ -153,6 +155,7 @@ class PopulationScorer:
         if isinstance(self._metric, Metric) and not self._metric.names_weights:
             _check_weights_count(partial(score, Oracle(rows.classes)), outcome, len(rows.classes))
         if isinstance(self._metric, Metric) and not self._metric.has_direction:
+            # The direction is found once, and kept for later calls.
             loss = is_loss(partial(score, Oracle(rows.classes)), outcome, len(rows.classes))
             self._metric = replace(self._metric, arguments=self._metric.arguments | {"greater_is_better": not loss})
         return score(estimator, X)
@@ -174,7 +177,8 @@ def _check_weights_count(metric_of: Callable[..., float], outcome: np.ndarray, n
     is_wrong[np.argsort(outcome, kind="stable")[::2]] = True  # half of each class
     predicted = (outcome + is_wrong.astype(np.intp)) % n_classes
     equal_weights = np.ones(len(outcome))
-    if metric_of(predicted, equal_weights) == metric_of(predicted, equal_weights + is_wrong * (1 + outcome)):
+    unequal_weights = equal_weights + is_wrong * (1 + outcome)
+    if metric_of(predicted, equal_weights) == metric_of(predicted, unequal_weights):
         raise ending_search(
             ValueError(
                 "The metric takes **kwargs but ignores sample_weight, so it would describe the sample. Give it a "
@@ -209,7 +213,10 @@ def _class_mix(estimator: Any, design: Design) -> ClassMix | None:
 
 
 def _conditional_log_likelihood(design: Design, rows: Rows, proba: np.ndarray) -> float:
-    """The mean log probability of a row's class, given that the row was sampled."""
+    """The mean log probability of a row's class j, given that the row was sampled: r_j p_j / Σ_k r_k p_k.
+
+    The r are the sampling rates in the row's cell (Manski and McFadden 1981).
+    """
     rates = scored_strata(design, rows).class_rates().of()
     with np.errstate(divide="ignore"):
         tilted = np.log(np.maximum(proba.T, np.finfo(float).tiny) * rates)

@@ -78,6 +78,7 @@ def allocate(
     chosen = _chosen(pilot, as_names(terms, "terms"))
     # Each term counts by its variance relative to that in the whole population.
     importance = np.divide(1, pilot.std_errors(population) ** 2, out=np.zeros(len(chosen)), where=chosen)
+    # Shares give no counts, so only the budget limits a stratum's size.
     most = np.where(population > 0, budget, 0) if isinstance(strata, KnownShares) else np.round(population)
     least = np.minimum(min_size, most)
     if not least.sum() <= budget <= most.sum():
@@ -85,7 +86,7 @@ def allocate(
             f"budget must be from {least.sum():,.0f}, for min_size={min_size} rows per stratum, to the population's "
             f"{most.sum():,.0f}; got {budget:,}."
         )
-    need = population * pilot.spreads(importance)
+    need = population * pilot.spreads(importance)  # N_h S_h
     sizes = _apportion(budget, need.ravel(), least.ravel(), most.ravel())
     keys = [(*cell, label) if cell else label for cell in strata.rows.cell_keys for label in pilot.predictor.labels]
     return dict(zip(keys, sizes.tolist(), strict=True))

@@ -11,6 +11,7 @@ With s_ij and I_ij the score and information of row i in class j, each covarianc
   c_ij = s_ij − Σ_k q_ik s_ik is the score given that the row was drawn, and q_ik is proportional to a_ik r_k.
 
 F is what fixing the sizes removes (`SamplingVariance.fixed_size_term`). A fit's penalty is added to B⁻¹.
+For the weighted estimator and for `spreads`, the a_ij are first rescaled to sum to N_h in each stratum.
 
 In the einsums, j runs over classes, k and l over a row's index, m over rows, t over cells and p over parameters.
 """
@@ -127,7 +128,7 @@ class Pilot:
     def std_errors(self, sizes: np.ndarray) -> np.ndarray:
         """The standard errors, (P,), of a sample with this grid of sizes."""
         bread, meat = self._sandwich(sizes)
-        lever = self.index.basis @ bread
+        lever = self.index.basis @ bread  # B, with rows for the coefficients of the raw columns
         variance = np.maximum(((lever @ meat) * lever).sum(axis=1), 0)
         return np.where(self.predictor.coefficients.have_errors, np.sqrt(variance), np.nan)
 
@@ -149,8 +150,8 @@ class Pilot:
         unit_squares = np.einsum("jkm,klm,jlm->jm", score, self.index.variance(self.data, metric), score)
         sum_of_squares = self._by_stratum(self._stratum_units * unit_squares)
         square_of_sum = np.einsum("tjp,tjp->tj", self._totals @ metric, self._totals)
-        spread = self.population * sum_of_squares - square_of_sum
-        return divide(np.sqrt(np.maximum(spread, 0)), self.population)
+        need_squared = self.population * sum_of_squares - square_of_sum  # (N_h S_h)²
+        return divide(np.sqrt(np.maximum(need_squared, 0)), self.population)
 
     @cached_property
     def _stratum_units(self) -> np.ndarray:
@@ -159,7 +160,7 @@ class Pilot:
 
     @cached_property
     def _totals(self) -> np.ndarray:
-        """The T_h."""
+        """The T_h, (n_cells, n_classes, P)."""
         return self._sums(self._stratum_units, self.by_class.score)
 
     @cached_property
@@ -188,6 +189,7 @@ class Pilot:
         return self.strata.variance().with_sizes(sizes).fixed_size_term(totals.reshape(sizes.size, -1))
 
     def _bread(self, information: np.ndarray, unit: float = 1.0) -> np.ndarray:
+        """B: the inverse of the information plus `unit` times the fit's penalty, over the terms not aliased."""
         solution = self.predictor.solution
         if solution.whole_penalty is not None:
             information = solution.whole_penalty.add_to(information, factor=unit)

@@ -23,9 +23,11 @@ _MOST_HELD_OUT = 2 / 3  # of a class's rows in one fold; the model of the rest w
 def folds_without_clusters(X: Any, outcome: np.ndarray, case: int) -> np.ndarray:
     """Each row's fold, where nothing says which rows belong together.
 
-    Neighbours stay together, since a file sorted by customer or by time keeps its twins close. But a file sorted by
-    label within sites would then have a site's cases held out from its controls. Its runs of cases are few and long,
-    as a small panel's are, but its cases have no twins.
+    Twins are rows that nearly repeat each other, as one customer's months do. A file sorted by customer or by time
+    keeps them close, so by default neighbouring rows share a fold.
+
+    A file sorted by label within sites would then have a site's cases held out from its controls, so it gets random
+    folds. It is known by its few and long runs of cases. A small panel has those too, but its cases have twins.
     """
     n_classes, is_case = int(outcome.max()) + 1, outcome == case
     n_runs = np.count_nonzero(np.diff(is_case, prepend=False) & is_case)
@@ -37,12 +39,14 @@ def folds_without_clusters(X: Any, outcome: np.ndarray, case: int) -> np.ndarray
 
 
 def _folds_at_random(outcome: np.ndarray) -> np.ndarray:
+    """Stratified folds: each class's rows are shuffled, and dealt out in turn."""
     shuffled = np.random.default_rng(0).permutation(len(outcome))
     by_class = shuffled[np.argsort(outcome[shuffled], kind="stable")]
     return np.argsort(by_class) % N_FOLDS
 
 
 def _folds_by_position(outcome: np.ndarray, n_classes: int) -> np.ndarray:
+    """Folds made of stretches of neighbouring rows."""
     mass = _class_balanced(outcome)
     position = np.cumsum(mass) - mass
     # A run of one label is probably one unit's rows, so it is cut only if it would fill half a fold.
@@ -56,7 +60,7 @@ def _folds_by_position(outcome: np.ndarray, n_classes: int) -> np.ndarray:
 def folds_by_cluster(outcome: np.ndarray, clusters: Clusters) -> np.ndarray:
     """Each row's fold, such that rows that share a cluster in any way share a fold."""
     n_classes, group = int(outcome.max()) + 1, _linked_groups(clusters)
-    group = np.random.default_rng(0).permutation(group.max() + 1)[group]
+    group = np.random.default_rng(0).permutation(group.max() + 1)[group]  # the groups are dealt in random order
     group_mass = np.bincount(group, _class_balanced(outcome))
     group_position = np.cumsum(group_mass) - group_mass
     fold = _deal(group_position[group], outcome, n_classes)
@@ -99,6 +103,7 @@ def _deal(position: np.ndarray, outcome: np.ndarray, n_classes: int) -> np.ndarr
     block = np.minimum((position * n_blocks).astype(np.intp), n_blocks - 1)
     shares = _class_shares(block, n_blocks, outcome, n_classes)
     held, fold = np.zeros((N_FOLDS, n_classes)), np.empty(n_blocks, dtype=np.intp)
+    # The largest block goes first, to the fold whose shares of the classes overlap least with its own.
     for largest in np.argsort(-shares.max(axis=1), kind="stable"):
         fold[largest] = np.argmin(held @ shares[largest])
         held[fold[largest]] += shares[largest]

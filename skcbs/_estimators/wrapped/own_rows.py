@@ -1,7 +1,7 @@
 """What a wrapped model's predictions for the rows that it was fitted to say of it.
 
 A correction takes the model to give the probabilities of the sample. Class weights, resampling, priors and a penalised
-intercept all break that. They go by many names, but they leave one trace, so the model is judged by that.
+intercept all break that. They go by many names, but all make the model miss the mix of classes in its own rows.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Rows of any X that repeat each other, exactly or nearly."""
+"""Rows of any X that repeat each other, exactly or nearly.
+
+A row's twin is a row that nearly repeats it. A probe is a case whose neighbours are sought. The test for twins is a
+heuristic, whose limits are empirical.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,14 +14,14 @@ from skcbs._inputs.frames import split_columns
 from skcbs._inputs.numbers import as_numbers
 from skcbs._numerics.matrix import to_dense
 
-_MOST_PROBES = 150  # cases whose neighbours are sought; a share of them has a standard error of at most 0.04
+_MOST_PROBES = 150  # a share of so many has a standard error of about 0.04 at most
 _LEAST_PROBES = 20
 _FEWEST_NEAR = 30  # rows; more than most panels hold of one unit
 # A twin's distance, over that to the far neighbours. With five features or more, chance seldom gives under 0.4 in the
 # first. The second is looser, since the columns that vary within a unit add to every distance alike.
 _TWIN_EUCLIDEAN = 0.3
 _TWIN_DISAGREEMENT = 0.8
-_LEAST_SHARED = 0.1  # rows whose features stand beside another class too, per row of the rarest class
+_LEAST_SHARED = 0.1  # rows that have the features of a row of another class, per row of the rarest class
 _CHANCE = 4.0  # standard errors
 
 Distances = Callable[[int], np.ndarray]
@@ -25,7 +29,15 @@ Distances = Callable[[int], np.ndarray]
 
 
 class Leak(NamedTuple):
-    """What having a twin adds to a neighbour's chance of being a case; and that as a part of the most it could add."""
+    """How much twins in other folds tell of the cases.
+
+    Attributes
+    ----------
+    gain : float
+        The mean over probes of has_twin · (nearest_is_case − far_share), in the terms of `_Neighbours`.
+    part : float
+        The gain over the most that it could be, which is 1 − the mean far_share.
+    """
 
     gain: float = 0.0
     part: float = 0.0
@@ -43,7 +55,10 @@ def comparable(X: Any) -> Any:
 
 
 def is_frequency_table(features: Any, outcome: np.ndarray, frequency: np.ndarray | None) -> bool:
-    """Whether the rows are counts by features and class: some features stand beside several classes, none twice."""
+    """Whether the rows are counts by features and class.
+
+    In such a table no pattern of features occurs twice in one class, and some occur in several classes.
+    """
     if frequency is None or (frequency % 1).any() or frequency.max() == 1:
         return False
     # Unequal rows have equal random sums with probability 0. Sums go row by row, so that equal rows round alike.
@@ -71,7 +86,8 @@ def leak_across(features: Any, is_case: np.ndarray, fold: np.ndarray) -> Leak:
     if not sparse.issparse(features):
         measures.append((_disagreement(features), _TWIN_DISAGREEMENT))
     found = [_neighbours(distances, limit, probes, n_near, is_case, fold) for distances, limit in measures]
-    # Rows of one age share their risk, but so do those of the next, which only the first measure knows to be near.
+    # The far neighbours give the risk that the features explain, so take the measure under which it is highest. To
+    # `_disagreement` ages of 60 and 61 are as unlike as any, and its far neighbours alone would understate that risk.
     far_share = max((each.far_share for each in found), key=np.mean)
     leak = Leak()
     for each in found:
@@ -85,7 +101,7 @@ def leak_across(features: Any, is_case: np.ndarray, fold: np.ndarray) -> Leak:
 
 
 def _euclidean(features: Any) -> Distances:
-    """This finds rows that were measured twice, or copied with noise."""
+    """The Euclidean distance, which finds rows that were measured twice, or copied with noise."""
     squares = (features * features).sum(axis=1)
 
     def distances(row: int) -> np.ndarray:
@@ -97,7 +113,9 @@ def _euclidean(features: Any) -> Distances:
 
 
 def _disagreement(features: np.ndarray) -> Distances:
-    """This finds a panel, whose rows repeat a unit's fixed traits beside others that vary.
+    """A weighted count of the columns in which two rows differ.
+
+    It finds a panel, whose rows repeat a unit's fixed traits beside others that vary.
 
     As in record linkage, a value counts by its rarity, log(n_rows / rows that hold it). One that no other row holds
     says nothing.
