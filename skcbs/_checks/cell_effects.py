@@ -1,6 +1,6 @@
 """Whether the cells, or the rows' rates, predict the outcome beyond the features. Offsets assume that they do not.
 
-Both are score tests for added terms, in Neyman's C(α) form: the terms' scores, less what the fitted parameters
+Both are score tests for added terms, in Neyman's (1959) C(α) form: the terms' scores, less what the fitted parameters
 explain of them, against their variance.
 """
 
@@ -25,7 +25,7 @@ from skcbs.exceptions import DesignWarning
 _LEVEL = 1e-3  # every fit is tested, so false alarms must be rare
 _MOST_POOLS = 50
 _LEAST_CASES_PER_POOL = 10  # for a count that is near normal
-_LEAST_VARIANCE = 0.1  # of what it would be with random sizes; less is mostly noise in the estimate
+_LEAST_VARIANCE = 0.1  # a floor on a tested score's variance, which is 1 with random sizes; less is mostly noise
 _EXPLAINED = 1e-4  # the share of an added term's information that is left where it repeats the features
 
 
@@ -50,7 +50,10 @@ class _AddedTerms(NamedTuple):
 
 
 def design_effect(solution: Solution, covariance: Covariance | None) -> float:
-    """The most that clusters inflate any term's variance. The tests assume independent rows, so it deflates them."""
+    """The most that clusters inflate any term's variance.
+
+    The tests assume independent rows, so their statistics are divided by this.
+    """
     if covariance is None or not covariance.cluster_counts:
         return 1.0
     return max(1.0, float(divide(covariance.matrix.diagonal(), solution.bread.diagonal()).max()))
@@ -94,13 +97,15 @@ def _cells_test(estimate: ConditionalEstimate) -> ScoreTest:
         """Changes in the scores of each cell's log rates and of the parameters, as changes in the tested scores."""
         return np.einsum("t...j,tjd->t...d", by_rates[..., 1:], from_cell) - by_params @ added.from_params
 
-    # The variance has the same two further terms as the covariance of the parameters.
+    # As in the parameters' covariance, fixed sizes take a term out, and leave-one-out offsets add one for pairs.
     by_stratum = in_tested_scores(strata.membership @ moments.information, strata.membership @ moments.cross)
     variance = np.eye(n_tested) - strata.variance().fixed_size_term(by_stratum.reshape(-1, n_tested))
     if estimate.moves is not None:
         variance += pair_term(in_tested_scores(estimate.moves.rates, estimate.moves.params))
     values, vectors = np.linalg.eigh(variance)
-    return ScoreTest(float(np.sum((added.score @ vectors) ** 2 / np.maximum(values, _LEAST_VARIANCE))), n_tested)
+    # s' V⁻¹ s, along the eigenvectors of V
+    statistic = np.sum((added.score @ vectors) ** 2 / np.maximum(values, _LEAST_VARIANCE))
+    return ScoreTest(float(statistic), n_tested)
 
 
 def _pools(strata: Strata) -> tuple[np.ndarray, np.ndarray]:
@@ -115,7 +120,10 @@ def _pools(strata: Strata) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _rates_test(estimate: ConditionalEstimate) -> ScoreTest:
-    """Test a free coefficient on the log rate, whose score is log π_y − Σ_j P*_j log π_j."""
+    """Test a free coefficient on the log rate, whose score is log π_y − Σ_j P*_j log π_j.
+
+    P*_j is the row's probability of class j, given that it was drawn.
+    """
     likelihood, index = estimate.likelihood, estimate.problem.index
 
     def part(rows: slice) -> tuple:
@@ -124,11 +132,10 @@ def _rates_test(estimate: ConditionalEstimate) -> ScoreTest:
         log_rates = np.log(tilt.multipliers)
         by_class = log_rates - (tilt.proba * log_rates).sum(axis=0)
         weighted = weigh(tilt.proba * by_class, likelihood.weight, rows)
-        return (
-            weigh(own_values(by_class, likelihood.outcome[rows]), likelihood.weight, rows).sum(),
-            np.sum(weighted * by_class),
-            index.rmatvec(data, (weighted[:, None] * tilt.centred).sum(axis=0)),
-        )
+        gradient = weigh(own_values(by_class, likelihood.outcome[rows]), likelihood.weight, rows).sum()
+        information = np.sum(weighted * by_class)
+        cross = index.rmatvec(data, (weighted[:, None] * tilt.centred).sum(axis=0))
+        return gradient, information, cross
 
     gradient, information, cross = sum_blocks(part, index.n_rows, index.width * len(likelihood.shares))
     added = _beyond_features(estimate, np.array([gradient]), np.array([[information]]), cross[None])
@@ -141,13 +148,18 @@ def _rates_test(estimate: ConditionalEstimate) -> ScoreTest:
 def _beyond_features(
     estimate: ConditionalEstimate, gradient: np.ndarray, information: np.ndarray, cross: np.ndarray
 ) -> _AddedTerms:
-    """Whiten g − C I⁻¹ g_θ, whose variance is J − C I⁻¹ C'. J is the added terms' information, and C its `cross`."""
+    """Whiten g − C I⁻¹ g_θ, whose variance is J − C I⁻¹ C'. Combinations that repeat the features are dropped.
+
+    g and J are the added terms' `gradient` and `information`, and g_θ and I are the parameters'.
+    C is `cross`, the information between the two.
+    """
     solution = estimate.solution
     regression = cross @ invert(_expected_information(estimate), ~solution.aliased)
     if solution.whole_penalty is not None:
         gradient = gradient - regression @ (solution.whole_penalty @ solution.params)  # g_θ is zero only without one
     scale = np.sqrt(divide(1, information.diagonal()))
-    values, vectors = np.linalg.eigh((information - regression @ cross.T) * scale * scale[:, None])
+    unexplained = information - regression @ cross.T
+    values, vectors = np.linalg.eigh(unexplained * scale * scale[:, None])
     is_new = values > _EXPLAINED
     whiten = (vectors * scale[:, None])[:, is_new] / np.sqrt(values[is_new])
     return _AddedTerms(gradient @ whiten, whiten, regression.T @ whiten)

@@ -71,6 +71,8 @@ def refuse_sample_rows(rows: Rows, fitted: ClassMix) -> None:
     counts = _class_counts(rows)[0]
     log_ratio = np.log(fitted.sample / fitted.population)
     sample_differs = np.ptp(log_ratio) > np.log(2)
+    # Log likelihood ratios: `misfit` is of the rows' own mix to the sample's, and ``counts @ log_ratio`` is of the
+    # sample's to the population's.
     misfit = counts @ np.log(counts / counts.sum() / fitted.sample)
     if sample_differs and counts @ log_ratio > _EVIDENCE and misfit < _EVIDENCE:
         raise DesignError(
@@ -89,8 +91,12 @@ def _mix(grid: np.ndarray) -> np.ndarray:
 
 
 def _plainly_mixed_as(counts: np.ndarray, reference: np.ndarray, rather_than: np.ndarray) -> bool:
-    """Compare the log likelihood ratio of the two grids' mixes with what rows of the first would give."""
-    mix, other = _mix(reference), np.maximum(_mix(rather_than), 1e-3 * _mix(reference))  # a stratum may be undrawn
+    """Whether `counts` have the mix of `reference`, cell by cell, and not that of `rather_than`.
+
+    Their log likelihood ratio must be large, and near what rows with the mix of `reference` would give.
+    """
+    mix = _mix(reference)
+    other = np.maximum(_mix(rather_than), 1e-3 * _mix(reference))  # an undrawn stratum must not give an infinite ratio
     ratio = divide(mix, other)
     evidence = special.xlogy(counts, ratio).sum()
     expected = special.xlogy(counts.sum(axis=1, keepdims=True) * mix, ratio).sum()
@@ -110,7 +116,7 @@ def _departure(drawn: np.ndarray, planned: np.ndarray, strata: PlannedDraw) -> s
     expected, variance = n_rows * mix, n_rows * mix * (1 - mix)
     is_resample = (drawn > planned * (1 + 1e-9)).any()
     if not is_resample:
-        variance *= 1 - n_rows / n_planned
+        variance *= 1 - n_rows / n_planned  # the finite population correction
     frequency = strata.rows.frequency
     if frequency is not None:
         variance *= np.dot(frequency, frequency) / frequency.sum()  # a fold takes all of a row's units, or none

@@ -75,6 +75,7 @@ def _follow_strata(rows: Rows, frequency: np.ndarray) -> bool:
     stratum = rows.strata_codes(np.arange(len(rows.classes)))
     one_of_each = np.zeros(len(rows.cell_keys) * len(rows.classes))
     one_of_each[stratum] = frequency
+    # A stratum's first row agrees with itself, and a frequency of 1 is too common to be evidence.
     n_agreeing = np.count_nonzero(frequency > 1) - np.count_nonzero(one_of_each > 1)
     return bool(n_agreeing >= _MANY_ROWS and np.ptp(frequency) > 0 and (one_of_each.take(stratum) == frequency).all())
 

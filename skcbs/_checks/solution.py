@@ -17,7 +17,10 @@ _LEAST_CONTROLS_PER_FEATURE = 20
 
 
 def check_solution(solution: Solution, separated: np.ndarray, model: Model, strata: Strata, options: Options) -> None:
-    """`separated` marks the terms of the raw columns, which may be more than the solution's own."""
+    """Warn of aliasing, separation, a maximum not reached, and overfitting.
+
+    `separated` marks the terms of the raw columns, which may be more than the solution's own.
+    """
     terms = np.array(model.terms, dtype=object)
     if solution.aliased.any():
         warn(

@@ -1,4 +1,6 @@
-"""The covariance of an estimate, B M B: the bread B is the inverse Hessian, and the meat M that of the summed scores.
+"""The covariance of an estimate, B M B (Huber 1967; White 1982).
+
+The bread B is the inverse of the negated Hessian. The meat M is the covariance of the summed scores.
 
 The meat either follows from the model (`information.py`) or is estimated from the scores' spread under the design
 (`_designs/variance.py`). `covariance_of` is the one place that chooses.

@@ -39,6 +39,7 @@ def widen(covariance: np.ndarray, profile: ShareProfile) -> np.ndarray:
     c · m m' for a move m makes term k's interval reach it if z² (V_kk + c m_k²) ≥ m_k².
     """
     for move in _moves_kept(profile):
+        # The least c that serves every term is 1 / z² − min_k V_kk / m_k².
         reached = np.divide(covariance.diagonal(), move**2, out=np.full(len(move), np.inf), where=move != 0)
         lacking = max(1 / Z_95**2 - reached.min(), 0.0)
         covariance = covariance + lacking * np.outer(move, move)
@@ -62,7 +63,7 @@ def _moves_kept(profile: ShareProfile) -> np.ndarray:
 
 def _share_errors(shares: np.ndarray, counts: np.ndarray, rate_covariance: np.ndarray) -> np.ndarray:
     """By the delta method, for Q_j proportional to n_j / π_j. The n_j were fixed, so their noise is taken out."""
-    noise_of_counts = np.diag(1 / counts[1:]) + 1 / counts[0]
+    noise_of_counts = np.diag(1 / counts[1:]) + 1 / counts[0]  # the covariance of log(n_j / n_0), were they random
     slopes = (np.diag(shares) - np.outer(shares, shares))[:, 1:]  # −∂Q_j / ∂log π_k, with the first rate fixed
     variance = np.einsum("jk,kl,jl->j", slopes, rate_covariance - noise_of_counts, slopes)
     return np.sqrt(np.maximum(variance, 0))

@@ -55,14 +55,20 @@ def _conditional_meat(estimate: ConditionalEstimate) -> tuple[np.ndarray, Inform
 
 
 def _difference_is_noisy(strata: KnownTotals) -> bool:
-    """Shares by cell leave little beside the term for fixed sizes, and thin cells inflate it under plain offsets."""
+    """Whether the information less the term for fixed sizes is unreliable, so that a sandwich is better.
+
+    With shares by cell, the two are nearly equal. With thin cells and plain offsets, noise inflates the second.
+    """
     if strata.n_cells == 1 or strata.leaves_one_out:
         return False
     return isinstance(strata, KnownShares) or strata.thinness > THIN
 
 
 def _rate_derivatives(estimate: ConditionalEstimate) -> np.ndarray:
-    """`CellMoments.cross`. Where a log rate only moves the intercepts, the information already holds it."""
+    """The a_h by cell and class, (n_cells, n_classes, P), which are `CellMoments.cross`.
+
+    Where a log rate only moves the intercepts, they are read from the information, with no pass over the rows.
+    """
     index, link, strata, _ = estimate.problem
     if not absorbs_rates(estimate.problem):
         return estimate.cell_moments.cross

@@ -2,7 +2,7 @@
 
 A cell with no cases has fitted risks near zero, and so residuals near zero. Their squares then say that its scores do
 not vary, though the model expects a case there now and then. An unpenalised fit calls that separation. Under Firth's
-penalty or a ridge, it would give the term a standard error near zero.
+penalty or a ridge, a sandwich would give the term a standard error near zero.
 """
 
 import numpy as np
@@ -58,12 +58,15 @@ def _shortfall(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """
     root, inverse_root = roots(expected)
     shares, directions = np.linalg.eigh(inverse_root.T @ seen @ inverse_root)
-    lacking = root @ directions * np.clip(1 - shares, 0, 1)
+    lacking = (root @ directions) * np.clip(1 - shares, 0, 1)
     return np.dot(lacking, lacking.T)
 
 
 def _expected_squares(likelihood: RowLikelihood, params: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
-    """``Σ_i w_i Σ_j P_ij w_j s_ij s_ij'``, for the score s_ij and the weight w_j that row i would have in class j."""
+    """``Σ_i w_i Σ_j P_ij w_j s_ij s_ij'``: the weighted scores' sum of squares, as the model expects it.
+
+    s_ij is the score that row i would have in class j, and w_j is that class's entry of `class_weights`.
+    """
     index = likelihood.index
 
     def part(rows: slice) -> tuple:
@@ -78,4 +81,4 @@ def _expected_squares(likelihood: RowLikelihood, params: np.ndarray, class_weigh
 def _least_weights(strata: Strata) -> np.ndarray:
     """The least design weight of a unit of each class."""
     weights = unit_weights(strata)
-    return np.array([weights[strata.rows.outcome == label].min() for label in range(len(strata.group))])
+    return np.array([weights[strata.rows.outcome == j].min() for j in range(strata.n_classes)])

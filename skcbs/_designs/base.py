@@ -72,7 +72,7 @@ class Design(VersionedPickle, BaseEstimator):
         raise NotImplementedError
 
     def _resolve_scored(self, rows: Rows) -> Strata:
-        """`_resolve` for rows that are only scored, which a design may hold to less."""
+        """`_resolve` for rows that are scored and not fitted. A design may allow these to lack some strata."""
         return self._resolve(rows)
 
     def _declared_event(self) -> Any:

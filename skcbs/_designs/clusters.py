@@ -108,14 +108,16 @@ class Clusters:
             group_sizes = _total(np.bincount(groups, frequency, n_groups + 1) for groups in memberships)[:n_groups]
             if weights.max() * group_sizes.max(initial=0) < _NEGLIGIBLE:
                 continue
-            counts = weights[stratum] != 0
-            # A part is one group's rows in one stratum. Rows that count for nothing share the last.
-            none = n_groups * len(weights)
-            keys = [np.multiply(groups, len(weights), dtype=np.int64) + stratum for groups in memberships]
-            keys = [np.where(counts, np.minimum(key, none), none) for key in keys]
+            # A part is one group's rows in one stratum, and its key is group * n_strata + stratum.
+            # Rows that have no group or no weight share the key `ignored`.
+            n_strata = len(weights)
+            ignored = n_groups * n_strata
+            has_weight = weights[stratum] != 0
+            keys = [np.multiply(groups, n_strata, dtype=np.int64) + stratum for groups in memberships]
+            keys = [np.where(has_weight, np.minimum(key, ignored), ignored) for key in keys]
             parts, part = factorize_integers(np.concatenate(keys))
             totals = _total(sums(each, len(parts)) for each in part.reshape(len(keys), -1))
-            part_weights = np.where(parts < none, weights[parts % len(weights)], 0.0)
+            part_weights = np.where(parts < ignored, weights[parts % n_strata], 0.0)
             total = total + sign * weighted_outer(totals, part_weights)
         return total
 
@@ -149,7 +151,7 @@ class Clusters:
 
 
 def _squares_of_small_groups(groups: np.ndarray, n_groups: int, sums: GroupSums, squares: RowSquares) -> np.ndarray:
-    """The sum of the groups' squared totals. A row that is alone in its group is its own total, so none is kept."""
+    """The sum of the groups' squared totals. To save memory, rows that are alone in a group are squared directly."""
     sizes = np.bincount(groups, minlength=n_groups + 1)
     sizes[n_groups] = 0  # the rows that are in no group
     is_shared = sizes > 1
@@ -174,12 +176,13 @@ def encode_clusters(columns: list[Any], names: list[str], dyadic: bool) -> Clust
     if dyadic:
         if len({isinstance(way.levels[0], str) for way in ways}) > 1:
             raise DesignError("One column of Dyadic holds text and the other does not, so no member would match.")
+        # Give both columns one set of levels.
         members: dict[Any, int] = {}
-        moves = [
+        new_codes = [
             np.array([members.setdefault(level, len(members)) for level in plain_list(way.levels)]) for way in ways
         ]
         levels = np.fromiter(members, dtype=object)
-        ways = [Codes(levels, move.take(way.codes)) for move, way in zip(moves, ways, strict=True)]
+        ways = [Codes(levels, new.take(way.codes)) for new, way in zip(new_codes, ways, strict=True)]
     for way, name in zip(ways, names, strict=True):
         check_names(way.levels, name)
         if blank := blank_values(way.levels):

@@ -15,7 +15,7 @@ from skcbs._designs.totals.strata import PlannedDraw, totals_of
 from skcbs._inputs.messages import check_number
 from skcbs.exceptions import DesignError
 
-# A Poisson count of cases is 1 in this many cells, and 0 in none, too rarely to be chance.
+# If this many cells have exactly one case, a Poisson count would almost surely leave some other cell with none.
 _LONE_CASE_CELLS = 10
 
 

@@ -34,6 +34,7 @@ class Pool(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows, counts: Entries) -> Self:
+        """Pool the rows' cells that `counts` does not list."""
         key = (None,) * len(rows.cell_keys[0])
         listed = {each[:-1] for each in keyed_like(rows, counts, "counts")}
         if rows.cells is None or key not in listed or plain_list(rows.classes) != [0, 1]:
@@ -52,6 +53,7 @@ class Pool(NamedTuple):
 
         Outcomes decided which cells are in the pool, so as one cell it would seem to predict them.
         """
+        # For each line of the new grids, its line in the merged ones. Cells that only the table has come last.
         rowless = np.arange(merged.n_cells, len(merged.drawn))
         line = np.append(self.line, rowless)
         in_pool = np.append(self.holds, np.zeros(len(rowless), dtype=bool))[:, None]
@@ -75,6 +77,6 @@ def _with_pool_rate(merged: PlannedDraw, pool_rate: float) -> np.ndarray:
     """The held-out rates, where a control whose cell has no other case is drawn at the pool's rate."""
     assert merged.held_out_rate is not None
     rates, n_cases = merged.held_out_rate.copy(), merged.population[: merged.n_cells, 1]
-    rates[n_cases <= 1, 1, 0] = pool_rate
-    rates[n_cases == 0, 0, 0] = pool_rate
+    rates[n_cases <= 1, 1, 0] = pool_rate  # a cell's only case, had it been a control
+    rates[n_cases == 0, 0, 0] = pool_rate  # a control of the pool
     return rates

@@ -73,6 +73,7 @@ class SamplingRates(Design):
             row_rate = np.where(is_own_class, _rate_column(rows, self.rates), np.nan)
             return replace(Strata.by_class_alone(rows), row_rate=row_rate)
         entries = self._entries()
+        # A 1 holds the place of each column's name, until `_rates_by_row` reads the column.
         numbers = [1.0 if isinstance(value, str) else value for value in entries.values]
         table = align_table(entries._replace(values=numbers), rows, "rates")
         _check_rates(table, rows, may_be_zero=self.rule is not None)

@@ -2,6 +2,7 @@
 
 A stratum is one cell with one class, or with one group of classes. A grid is an array of shape (n_cells, n_groups) with
 a number for each stratum. The cells that have rows come first, and after them any that only the design's table has.
+`Strata.n_cells` counts only the former, so ``grid[: strata.n_cells]`` is the part that has rows.
 """
 
 from dataclasses import dataclass, replace
@@ -39,7 +40,9 @@ class ClassRates(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Strata:
-    """Rows that were each kept independently, at known rates. Subclasses know more, or less.
+    """Rows that were each kept independently, at known rates.
+
+    The subclass `KnownTotals` also knows the population's totals. `UnknownRates` does not know the rates.
 
     Attributes
     ----------
@@ -211,13 +214,17 @@ class Strata:
         return self
 
     def with_every_outcome(self, chance: np.ndarray) -> Self:
-        """The rows once for each class, with their frequencies split by `chance`, of shape (n_classes, n_rows)."""
+        """The rows once for each class, with their frequencies split by `chance`, of shape (n_classes, n_rows).
+
+        The grids stay those of the original rows.
+        """
         n_rows = chance.shape[1]
         source = np.tile(np.arange(n_rows), self.n_classes)
+        cells = self.rows.cells
         rows = replace(
             self.rows,
             outcome=np.arange(self.n_classes).repeat(n_rows),
-            cells=self.rows.cells and self.rows.cells._replace(codes=self.rows.cells.codes[source]),
+            cells=None if cells is None else cells._replace(codes=cells.codes[source]),
             frequency=weigh(chance, self.rows.frequency).ravel(),
         )
         row_rate = np.broadcast_to(self.class_rates().of(), chance.shape)[:, source]

@@ -1,8 +1,13 @@
 """The covariance of a sum of row scores: the meat of a sandwich. The design decides it, and the model has no say.
 
-With u_i a unit's score, T_h the sum of the scores in stratum h, n_h its size in the sample and N_h the count that its
-total rests on, fixing the sizes takes Σ (1/n_h − 1/N_h) T_h T_h' out of the covariance of independent draws (Breslow
-and Cain 1988). `fixed_size_term` is that. `meat` gives the unbiased estimates of survey sampling that correspond.
+    u_i   a unit's score
+    T_h   the sum of the scores in stratum h
+    n_h   the stratum's size in the sample
+    N_h   its count in the cohort or survey that gave its total; infinite for exact shares
+
+Fixing the sizes takes Σ (1/n_h − 1/N_h) T_h T_h' out of the covariance of independent draws (Breslow and Cain 1988).
+`fixed_size_term` gives that sum, for a meat that follows from the model. `meat` estimates the whole covariance from the
+scores, by the unbiased formulas of survey sampling.
 """
 
 from dataclasses import dataclass, replace
@@ -32,7 +37,14 @@ class RowScores(Protocol):
 
 
 class Meat(NamedTuple):
-    """The covariance of the summed scores, (P, P); and the sum of the units' squares, if that was found on the way."""
+    """The covariance of the summed scores.
+
+    Attributes
+    ----------
+    matrix : ndarray of shape (P, P)
+    squares : ndarray of shape (P, P) or None
+        Σ u_i u_i', if it was found on the way. Under fixed sizes each term carries its stratum's small-sample factor.
+    """
 
     matrix: np.ndarray
     squares: np.ndarray | None = None
@@ -115,6 +127,7 @@ class StratifiedOnShares(Stratified):
     """
 
     def _unclustered(self, scores: RowScores) -> Meat:
+        # With c = 1 / (n_h − 1), S_h = (1 + c) Σ u_i u_i' − c T_h T_h'.
         centring = divide(1, self.sizes - 1)
         squares, totals = scores.moments(self.frequency, self.stratum, 1 + centring)
         return Meat(squares - weighted_outer(totals, centring - divide(1, self.counted)), squares)
@@ -169,10 +182,12 @@ def _subtract_down_to(clustered: np.ndarray, correction: np.ndarray, floor: np.n
     For an intercept the two terms are large and nearly equal, and with few clusters the first is noisy. Their bare
     difference is unbiased, but now and then near zero. The directions are those in which `clustered` is the identity
     and `correction` is diagonal, so that slopes, which the correction hardly touches, keep their clustered variance.
+    Where `clustered` is itself under `floor`, it is the bound.
     """
     root, inverse_root = roots(clustered)
     removed, rotation = np.linalg.eigh(inverse_root.T @ correction @ inverse_root)
     directions = inverse_root @ rotation
+    # Along each direction `clustered` is 1, `correction` is `removed`, and `floor` is `least`.
     least = np.einsum("pk,pk->k", directions, floor @ directions)
     kept = np.maximum(1 - removed, np.clip(least, 0, 1))
     return weighted_outer((root @ rotation).T, kept)

@@ -32,7 +32,10 @@ class NearDependenceError(ValueError):
 def find_dependence(
     index: Index, outcome: np.ndarray, frequency: np.ndarray | None, penalty: Penalty | None
 ) -> Dependence:
-    """Judge the columns without the fit's own weights, which can span many orders and differ between estimators."""
+    """The aliased terms, and a basis in which no other term nearly repeats the rest.
+
+    Columns are judged without the fit's own weights, which can span many orders and differ between estimators.
+    """
     free = np.ones(index.n_params, dtype=bool)
     if penalty is not None:
         # A penalty determines every term, however the columns repeat each other.
@@ -75,7 +78,11 @@ def _vanish(index: Index, outcome: np.ndarray, directions: np.ndarray) -> bool:
 
 
 def _find_null(index: Index, outcome: np.ndarray) -> np.ndarray:
-    """The directions, (P, n_aliased), that move the rows by no more than rounding."""
+    """The directions, (P, n_aliased), that move the rows by no more than rounding.
+
+    Each round regresses the suspects on the other columns. A residual that is only rounding gives a null direction.
+    Any other residual replaces its column, so that the next round can see a dependence that it was hiding.
+    """
     rounding = index.rounding()
     factor = tempering(index, rounding.size)
     rebase = Rebase.identity(index.n_params)
@@ -196,6 +203,7 @@ def _with_aliased(index: Index, null: np.ndarray, gram: np.ndarray, frequency: n
         if reference is not None:
             dropped[column] = reference
             _pivot(vectors, reference, column)
+    # Back in the parameters' units, each direction moves its dropped term by one over that column's root mean square.
     n_units = or_ones(frequency, index.n_rows).sum()
     return Dependence(Rebase.identity(index.n_params), dropped, vectors / scale[:, None] * np.sqrt(n_units))
 

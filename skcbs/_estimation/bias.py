@@ -21,7 +21,7 @@ _SAME_WEIGHT = 0.01  # a relative gap, as from rounded shares, that moves a log 
 # BFGS only estimates how far it is from the maximum, and takes more steps than the Newton's method that `tol` and
 # `max_iter` are meant for.
 _BFGS_TIGHTENING = 100
-_BFGS_STEPS = 5
+_BFGS_STEPS = 5  # for each of `max_iter`
 
 RowAdjustment = Callable[[np.ndarray, np.ndarray, slice], np.ndarray]
 """Takes a block's index, its variance and its rows, and gives the adjustment to the rows' scores."""
@@ -87,7 +87,7 @@ def king_zeng(likelihood: RowLikelihood, solution: Solution) -> Solution:
 
 
 def king_zeng_weighted(likelihood: RowLikelihood, solution: Solution, problem: Problem) -> Solution:
-    """Subtract King and Zeng's bias of a weighted binary fit, in which weights have mean 1.
+    """Subtract King and Zeng's (2001) bias of a weighted binary fit, in which weights have mean 1.
 
     A row of leverage h adds ``h / 2 * (w1 (1 - p) - w0 p)`` to the score, with w1 the weight that it would have as a
     case. The published formula has w0 = 1, for a sample whose controls weigh at least that. Where they weigh less, as
@@ -108,12 +108,14 @@ def king_zeng_weighted(likelihood: RowLikelihood, solution: Solution, problem: P
     def adjust(values: np.ndarray, variance: np.ndarray, rows: slice) -> np.ndarray:
         proba = likelihood.link.proba(values)
         lean = case_weight[rows] * proba[1 - case] - control_weight[rows] * proba[case]
-        leverage = variance[0] * proba[0] * proba[1]
+        leverage = variance[0] * proba[0] * proba[1]  # but for the row's weight, which `_adjustment` applies
         half_towards_case = case - 0.5  # the index rises with class 1
         return leverage * lean * half_towards_case
 
     step = solution.bread @ _adjustment(likelihood, solution.params, solution.bread, adjust)
-    return replace(solution, params=solution.params + step * (mean_weight / strata.rarest_weight))
+    # The likelihood's weights have this mean, and not 1. That leaves the leverages alone, but divides the bread.
+    likelihood_mean_weight = mean_weight / strata.rarest_weight
+    return replace(solution, params=solution.params + step * likelihood_mean_weight)
 
 
 def _jeffreys(likelihood: RowLikelihood) -> RowAdjustment:

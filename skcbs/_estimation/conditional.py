@@ -1,4 +1,4 @@
-"""Prior correction: the maximum of the conditional likelihood at the design's rates."""
+"""Prior correction: the maximum of the conditional likelihood at the design's rates (Manski and McFadden 1981)."""
 
 from dataclasses import dataclass
 
@@ -28,11 +28,12 @@ class ConditionalEstimate(Estimate):
 
     @cached_property
     def moves(self) -> Moves | None:
+        """How one unit's class moves the scores of its cell's other rows, through leave-one-out offsets."""
         return find_moves(self.likelihood, self.solution.params, self.problem)
 
 
 def estimate_conditional(problem: Problem, options: Options) -> ConditionalEstimate:
-    """If the design gives no rates, the model's intercepts must absorb them."""
+    """Fit with the log rates as offsets. If the design gives no rates, the model's intercepts must absorb them."""
     check_correctable(problem, options)
     strata, likelihood = problem.strata, conditional_likelihood(problem)
     will_be_checked = options.check_cells and not strata.varies_by_class_alone

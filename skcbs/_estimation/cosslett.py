@@ -1,4 +1,4 @@
-"""Cosslett's estimator: the maximum of the profile likelihood, where that is better than the conditional one's."""
+"""Cosslett's (1981) estimator: the maximum of the profile likelihood, where that beats the conditional one's."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -23,6 +23,7 @@ from skcbs.exceptions import DesignError
 THIN_MATCHED = 0.5
 THIN = 1.25
 
+# Exact shares are approached as ever larger counts. An inflation is the rarest stratum's count per row of its cell.
 _TOWARDS_EXACT = (1.0, 1e2, 1e4, 1e6, EXACT)
 _SHARES_MET = 1e-4  # the relative gap between given and fitted shares that counts as none
 _LARGE_COUNTS = 1e3  # an inflation from which a gap that can close at all shrinks as fast as the counts grow
@@ -61,7 +62,8 @@ def cosslett_shortcut(problem: Problem, options: Options) -> Shortcut | None:
         return Shortcut.INTERCEPTS_ABSORB_RATES
     if strata.unreachable:
         return Shortcut.UNSAMPLED_CELLS
-    # Under counts alone, only the check on thin cells vouches for offsets. Without it this is R's fit.
+    # Counts without sizes do not say how the cells were drawn, so only the check on thin cells shows that offsets are
+    # safe. With that check off, keep the profile however thin the cells are, as R does.
     if type(strata) is KnownCounts and not options.check_cells:
         return None
     is_matched = isinstance(strata, PlannedDraw) and strata.sizes_follow_cases
@@ -131,6 +133,7 @@ def _climb(
     probed = probe.block(slice(0, probe.n_rows))
 
     def reach(step: np.ndarray) -> float:
+        """The step's move of the median probed row, as a multiple of the longest allowed."""
         moves = np.nan_to_num(probe.matvec(probed, step), neginf=0.0)
         return float(np.median(np.abs(moves).max(axis=0))) / _LONGEST_MOVE
 

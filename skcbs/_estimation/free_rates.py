@@ -69,7 +69,7 @@ def estimate_free_rates(problem: Problem, options: Options) -> FreeRatesEstimate
         grid = np.zeros((1, len(counts) - 1))
     else:
         sample_log_odds = np.log(counts[1] / counts[0])
-        grid = (sample_log_odds - SHARE_GRID)[:, None]
+        grid = (sample_log_odds - SHARE_GRID)[:, None]  # log(π_1 / π_0), since π_j is proportional to n_j / Q_j
     frequency = problem.strata.rows.frequency
     solutions, heights = [], np.empty(len(grid))
     for position, log_rates in enumerate(grid):
@@ -91,7 +91,7 @@ def estimate_free_rates(problem: Problem, options: Options) -> FreeRatesEstimate
         refuse_unidentified(problem)
 
     solution = start.continued_to(optimum)
-    own = optimum._replace(params=optimum.params[:n_params], inverse=optimum.inverse[:n_params, :n_params])
+    of_model = optimum._replace(params=optimum.params[:n_params], inverse=optimum.inverse[:n_params, :n_params])
     path = np.hstack([[each.params for each in solutions], grid])
     return FreeRatesEstimate(
         Method.FREE_RATES,
@@ -100,7 +100,7 @@ def estimate_free_rates(problem: Problem, options: Options) -> FreeRatesEstimate
         solution,
         optimum.point,
         shares=likelihood.shares(optimum.params[n_params:]),
-        coefficients=solutions[best].continued_to(own),
+        coefficients=solutions[best].continued_to(of_model),
         profile=None if is_concave else ShareProfile(path - optimum.params, optimum.point.value - heights),
     )
 

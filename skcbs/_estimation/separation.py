@@ -13,8 +13,9 @@ from skcbs._numerics.linalg import SUPPORT, is_well_conditioned, null_space
 from skcbs._numerics.newton import Point
 from skcbs._numerics.penalty import Penalty
 
-_RECEDING = 0.02  # a step that widens a row's margin by this much, though the likelihood has all but stopped rising
-_SETTLED = -0.005  # the most that such a step may narrow any margin
+# Changes in a row's margin, at a step where the likelihood has all but stopped rising.
+_RECEDING = 0.02  # a row whose margin still widens by this much is being separated
+_NARROWING = -0.005  # a margin that narrows by more shows that the terms with a maximum have not reached it
 _PRIOR_VARIANCES = (1.0, 4.0)  # the least and the most, per unit of a column, in squared log odds
 _SATURATED = 1e-10  # a weighted residual that no longer pulls
 
@@ -30,17 +31,17 @@ def separate_alone(likelihood: Solvable, residual: np.ndarray, aliased: np.ndarr
     found, direction = np.zeros_like(aliased), np.zeros(index.n_params)
 
     def part(rows: slice) -> tuple:
-        data, own = index.block(rows), pulls[:, rows]
+        data, pull = index.block(rows), pulls[:, rows]  # a view, so the changes below last into the next pass
         n_narrowed = 0
         if direction.any():
             moves = margins(index, data, likelihood.outcome[rows], direction)
-            n_narrowed = int(np.count_nonzero((moves < 0) & (own != 0)))
+            n_narrowed = int(np.count_nonzero((moves < 0) & (pull != 0)))
             # A rival that the last terms rule out no longer pulls, nor does a row that has no rival left.
-            own *= ~(moves > 0)
+            pull *= ~(moves > 0)
             if index.height > 1:
-                own *= (own < 0).any(axis=0)
-        net = index.rmatvec(data, own.astype(float))
-        gross = index.rmatvec(abs(data), np.abs(own, dtype=float))
+                pull *= (pull < 0).any(axis=0)
+        net = index.rmatvec(data, pull.astype(float))
+        gross = index.rmatvec(abs(data), np.abs(pull, dtype=float))
         return net, gross, n_narrowed
 
     while True:
@@ -61,6 +62,7 @@ class SeparationWatch:
     Under separation the step widens the margins of some rows and leaves the rest alone. The terms at fault are those
     that the remaining rows cannot determine. An outlier also slows the solver, but the other rows determine its term.
 
+    `open` marks the terms that may yet be blamed: those that are not aliased, and have no prior already.
     `still` says that the last step that it saw hardly moved any row.
     """
 
@@ -74,7 +76,10 @@ class SeparationWatch:
         self.still = False
 
     def __call__(self, step: np.ndarray, point: Point, final: bool = False) -> bool:
-        """Before the `final` step, wait for the terms that have a maximum to settle, lest they be blamed too."""
+        """Whether separation has been found.
+
+        Before the `final` step, wait for the terms that have a maximum to settle, lest they be blamed too.
+        """
         index, outcome = self.likelihood.index, self.likelihood.outcome
         if not (self.enabled and self.open.any()):
             return False
@@ -85,7 +90,7 @@ class SeparationWatch:
             has_residual = np.abs(point.detail[:, rows]) > _SATURATED * self.unit
             pulling[:, rows] = has_residual & (moves < _RECEDING)
             n_moved = np.count_nonzero(np.abs(moves) > STILL) - np.count_nonzero(moves == np.inf)
-            return np.count_nonzero(moves < _SETTLED), n_moved
+            return np.count_nonzero(moves < _NARROWING), n_moved
 
         n_narrowed, n_moved = sum_blocks(part, index.n_rows, index.width)
         self.still = not n_moved
@@ -120,6 +125,7 @@ def weak_prior(likelihood: Solvable, separated: np.ndarray, frequency: np.ndarra
     slopes = np.flatnonzero(separated & ~index.is_constant).tolist()
     if not slopes:
         return Penalty.from_diagonal(precision)
+    # At the start, an indicator's gradient is its observed less its expected cases.
     surplus = np.abs(likelihood.evaluate(likelihood.start(), False).gradient)
     for position in slopes:
         unit = _column_unit(index.regressor(position), frequency)

@@ -15,7 +15,8 @@ from skcbs._models.index import Index
 from skcbs._models.rebased import available_values
 from skcbs._numerics.blocks import sum_blocks
 
-# A move of the index that changes no residual by half. Cloglog's is the steepest, and underflows at a log slope of 745.
+# A move of the index that changes no residual by half. Cloglog's is the steepest: the log of its residual has a slope
+# of up to 745 before it underflows, and exp(745 * STILL) is 1.45.
 STILL = 5e-4
 _MOST_CHANGE = 1.6  # the factor by which a residual may change; a row that dominates changes by e
 

@@ -26,10 +26,9 @@ _WARM_CUTS = 3
 _WARM_TOL = 1e-4  # the loosest at which steps that an outlier stalls still stand out from those that converge
 _COLLAPSE = 1e-3  # a fall of a term's curvature during a fit, which only rows far from the rest can cause
 
-# Variance inflation factors. The first is a tenth of that at which columns are rebased, so that estimators with
-# different weights rebase alike. At the second, a Newton step has two digits left.
-_SUSPECT = 1e8
-_SINGULAR = 1e14
+# Variance inflation factors.
+_SUSPECT = 1e8  # a tenth of that at which columns are rebased, so that estimators with different weights rebase alike
+_SINGULAR = 1e14  # a Newton step has two digits left
 
 
 class _Task(NamedTuple):

@@ -1,4 +1,4 @@
-"""Weighted exogenous sample maximum likelihood."""
+"""Weighted exogenous sample maximum likelihood (Manski and Lerman 1977)."""
 
 from skcbs._estimation.bias import check_correctable, check_equal_weights, firth
 from skcbs._estimation.estimate import Estimate, Method

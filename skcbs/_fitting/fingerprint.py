@@ -41,6 +41,7 @@ class Fingerprint(NamedTuple):
             return False
         if not np.allclose(self.class_counts, other.class_counts, rtol=_ROUNDING, atol=0):
             return False
+        # How far the other rows would move the solution, against its standard errors.
         newton_step = solution.bread @ (other.gradient - self.gradient)
         errors = np.sqrt(solution.bread.diagonal() * unit)
         allowed = (_SAME + _TOLERANCES * tol) * errors + _ROUNDING * np.abs(solution.params)

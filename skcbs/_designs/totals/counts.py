@@ -124,7 +124,7 @@ def quota_bias(strata: KnownCounts) -> float:
 
 def _held_out_rates(counts: np.ndarray, quota: np.ndarray) -> np.ndarray:
     """At [t, y, j], the rate of class j in cell t, had one unit of class y been of class j."""
-    joins = 1 - np.eye(counts.shape[1])
+    joins = 1 - np.eye(counts.shape[1])  # the unit adds to the count of any class but its own
     joined = np.maximum(counts[:, None, :] + joins, 1)
     # An empty stratum needs no size. Its first unit would have been drawn.
     quota = np.where(quota > 0, quota, 1.0)

@@ -17,7 +17,8 @@ from skcbs.exceptions import DesignError
 
 _MOST_ROUNDING = 0.011  # of the total, for shares copied from a table with two decimals
 _HARMLESS_GAP = 0.1  # of the rarest label's share: a gap in the total this small cannot be a slip in that share
-_MOST_CASES_PER_CONTROL = 1.75  # between a study that is short of controls (3:2), and 1:2 with its labels swapped
+# Between a study that is short of controls (3 cases to 2), and one of 1 case to 2 whose labels were swapped (2 to 1).
+_MOST_CASES_PER_CONTROL = 1.75
 
 
 class PopulationShares(Design):
@@ -81,7 +82,9 @@ def _check_total(table: Table) -> None:
     total = sum(shares)
     gap = abs(total - 1)
     rarest = np.nansum(table.values, axis=0).min()
-    if gap <= _MOST_ROUNDING and (gap <= _HARMLESS_GAP * rarest or gap < 0.999 * sum(map(_half_unit, shares))):
+    is_harmless = gap <= _HARMLESS_GAP * rarest
+    # Otherwise the gap must be strictly less than rounding every share could make it; 0.999 allows for float error.
+    if gap <= _MOST_ROUNDING and (is_harmless or gap < 0.999 * sum(map(_half_unit, shares))):
         return
     if abs(total - 100) < 2:
         advice = "Divide percentages by 100."

@@ -13,7 +13,9 @@ from skcbs._inputs.messages import listing
 from skcbs._inputs.searches import ending_search
 from skcbs.exceptions import DesignError
 
-_MOST_UNSCORED = 0.1  # of a class's population; scores are noisier than what the rest of the class could get wrong
+# The share of a class's population that scored rows may lack. The rest of the class stands in for it, with an error
+# that is under a metric's own noise.
+_MOST_UNSCORED = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +32,10 @@ class KnownTotals(Strata):
 
     @property
     def counted(self) -> np.ndarray:
-        """The grid of counts that the totals rest on. The log of a total has a variance of one over its count."""
+        """The grid of N_h: each stratum's count in the cohort or survey, and infinity for exact shares.
+
+        The log of a total has a variance of 1 / N_h.
+        """
         raise NotImplementedError
 
     @property
@@ -112,7 +117,7 @@ class PlannedDraw(KnownCounts):
         The sizes of the whole draw.
     sizes_follow_cases : bool
         Whether the controls were matched to the cases.
-    has_random_size : boolean grid or None
+    has_random_size : boolean ndarray that broadcasts to a grid, or None
         Strata whose size the draw did not fix.
     """
 
@@ -132,7 +137,8 @@ class PlannedDraw(KnownCounts):
     def counted(self) -> np.ndarray:
         if self.has_random_size is None:
             return self.population
-        return np.where(self.has_random_size, self.planned, self.population)  # as noisy as the size itself
+        # With N_h = n_h, nothing is taken out of the covariance for a fixed size.
+        return np.where(self.has_random_size, self.planned, self.population)
 
     @property
     def thinness(self) -> float:
