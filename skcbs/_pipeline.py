@@ -68,7 +68,9 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
     """
 
     steps: list[tuple[str, Any]]
+    # The columns hidden by the pipeline that this one is a slice of.
     _hidden_by_parent: Sequence[Any] = ()
+    # All the hidden columns, as the last fit settled them. They include the outcome's, if y was a name.
     _hidden_when_fitted: Sequence[Any] | None = None
 
     predict = _hiding("predict")
@@ -95,14 +97,20 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
             return self
         final._forget()
         own, others = self._split_params(params)
+
+        # 1. Read the design from the raw input, and draw the rows.
         sample = final._read_sample(sampler or checked_design(final.design), X, y, **own)
         if not self._transformers():
             final._fit_sample(sample, sample.X, [*sample.cell_columns, *sample.hidden_columns])
             return self
+
+        # 2. Fit the transformers to the drawn rows.
         visible = admit(sample.X, sample.hidden_columns)
         head = self._head()
         features = head.fit_transform(visible, sample.y, **follow_rows(others, X, sample.indices))
         self._adopt(head.steps[:-1])
+
+        # 3. Fit the last step to their output.
         final._fit_sample(sample, features, names=None if is_frame(features) else self._output_names(visible))
         return self
 

@@ -130,8 +130,8 @@ class CoefficientDisplay(_Display):
         terms = _shown_terms(table.terms, table._intercepts, self.terms)
         rows = [table[term] for term in terms]
         remarks = dict(zip(table.terms, table.remarks, strict=True))
-        known = [remarks[term] in USABLE for term in terms]
-        estimate, _, low, high, _ = np.where(known, np.array(rows).T, np.nan)
+        has_interval = [remarks[term] in USABLE for term in terms]
+        estimate, _, low, high, _ = np.where(has_interval, np.array(rows).T, np.nan)
         ax = self._use(ax, height=1.2 + 0.3 * len(terms))
         lines = np.arange(len(terms))
         is_ratio = table._is_ratio

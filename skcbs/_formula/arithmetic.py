@@ -10,7 +10,7 @@ import pandas as pd
 from skcbs._formula.columns import widen_integers
 
 _ARRAYS = (pd.Series, np.ndarray)
-# NumPy's sum of two booleans is their "or", and pandas' minus is "not".
+# These must count booleans as 0 and 1: NumPy's sum of two is their "or", and pandas' minus is "not".
 _COUNTING = {"add", "radd", "sub", "rsub", "subtract", "neg", "negative", "pow"}
 # A 64-bit integer that overflows is off by a multiple of 2**64; rounding a float in its range, by far less.
 _OVERFLOW_ERROR = 2.0**63
@@ -30,6 +30,7 @@ def calculate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any
             return getattr(values[0], function.__name__)(*values[1:], **kwargs)
         return function(*values, **kwargs)
 
+    # 1. Count booleans as integers, and widen floats.
     if _counts_booleans(function):
         operands = _convert(operands, "b", np.int64)
     if isinstance(function, np.ufunc) or function in (operator.add, operator.sub, operator.mul, operator.pow):
@@ -37,6 +38,7 @@ def calculate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any
     if not _has_integers(operands):
         return call(operands)
 
+    # 2. Compute with 64-bit integers.
     operands = _map_arrays(operands, "iu", widen_integers)
     try:
         exact = call(operands)
@@ -44,6 +46,8 @@ def calculate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any
         return call(as_floats(operands))
     if not _has_integers(exact) or not isinstance(exact, _ARRAYS):
         return exact
+
+    # 3. Integers overflow silently. Compute again with floats, and take that answer if the two are far apart.
     try:
         rounded = call(as_floats(operands))
     except (TypeError, IndexError):  # bit operations and indices, which only integers have
@@ -61,13 +65,15 @@ def operands_of(function: Callable[..., Any], args: tuple[Any, ...]) -> tuple[An
 
 
 def as_floats(values: Any) -> Any:
+    """The values, with every array of numbers or booleans as float64."""
     return _convert(values, "biuf", np.float64)
 
 
 def _counts_booleans(function: Callable[..., Any]) -> bool:
+    """Whether the function must be given booleans as the integers 0 and 1."""
     if getattr(function, "__name__", None) in _COUNTING:
         return True
-    # A function such as exp would answer for booleans in half precision.
+    # A function such as exp would answer for booleans in half precision. NumPy's code for a boolean is "?".
     return isinstance(function, np.ufunc) and not any(loop.startswith("?") for loop in function.types)
 
 

@@ -13,7 +13,11 @@ from skcbs._inputs.messages import listing
 
 @dataclass(frozen=True)
 class ColumnType:
-    """A kind, with a date's time zone, a category's levels, or the numbers that text such as "01" spells."""
+    """The kind of a column in `fit`, and what else is needed to bring a later column to it.
+
+    `time_zone` is for dates. `levels` and `ordered` are for categories.
+    `spellings` is for text that spells numbers: it maps 1.0 back to "01".
+    """
 
     kind: Kind
     time_zone: Any = None
@@ -57,7 +61,7 @@ def conform(column: Column, fitted: ColumnType, name: str) -> Column:
 
 
 def categorical(codes: np.ndarray, fitted: ColumnType, new_levels: Sequence[Any] = ()) -> pd.Categorical:
-    """A code of -1 is a missing value."""
+    """The values of these codes, among the fitted levels and then the new ones. A code of -1 is a missing value."""
     # A new level must not turn the others into floats.
     levels = pd.Index([*fitted.levels, *new_levels], dtype=object if new_levels else None, tupleize_cols=False)
     return pd.Categorical.from_codes(codes, levels, ordered=fitted.ordered)
@@ -74,7 +78,7 @@ def _spellings(texts: np.ndarray) -> dict[float, str]:
 
 
 def _all_missing(fitted: ColumnType, missing: np.ndarray) -> Column:
-    """A column with no values says nothing by its dtype."""
+    """A column of the fitted type with every value missing. The dtype that such a column came in says nothing."""
     n_rows = len(missing)
     values: Any
     if fitted.kind in NUMERIC:
@@ -91,6 +95,7 @@ def _all_missing(fitted: ColumnType, missing: np.ndarray) -> Column:
 
 
 def _as_number(column: Column, fitted: ColumnType, name: str) -> Column:
+    """Convert between booleans, integers and reals."""
     if column.kind is fitted.kind:
         return column
     values = np.where(column.missing, 0, column.values)
@@ -121,6 +126,7 @@ def _in_time_zone(column: Column, time_zone: Any, name: str) -> Column:
 
 
 def _as_text(column: Column, fitted: ColumnType, name: str) -> Column:
+    """Numbers as the text that spelled them in `fit`."""
     codes, numbers = _factorize(column, name)
     others = [number for number in numbers.values.tolist() if number not in fitted.spellings]
     if others:
@@ -145,7 +151,7 @@ def _as_category(column: Column, fitted: ColumnType, name: str) -> Column:
             code = len(levels) + len(new_levels)
             new_levels.append(level)
         recoded.append(code)
-    codes = np.array([*recoded, -1])[codes]
+    codes = np.array([*recoded, -1])[codes]  # the code -1 of a missing value picks the last entry
     return Column(Kind.CATEGORY, categorical(codes, fitted, new_levels), column.missing)
 
 
@@ -156,6 +162,7 @@ def _codes_in_single_precision(levels: list[Any]) -> dict[Any, int]:
 
 
 def _single_precision(level: Any) -> Any:
+    """A fraction, rounded to float32 unless that makes it whole; any other level as it is."""
     if isinstance(level, float) and not level.is_integer():
         rounded = float(np.float32(level))
         return level if rounded.is_integer() else rounded

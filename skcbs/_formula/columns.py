@@ -117,6 +117,7 @@ def widen_integers(values: Any) -> Any:
 
 
 def _pandas_array(X: Any, key: Any) -> Any:
+    """A column of a frame of any library, as a NumPy or pandas array."""
     if is_pandas_dataframe(X):
         return array_of(X[key])
     # Polars reads a name such as "*" as a pattern in many of a series' methods.
@@ -158,6 +159,7 @@ def _to_numpy(values: Any, filler: Any) -> np.ndarray:
 
 
 def _read_objects(objects: np.ndarray, missing: np.ndarray, name: str) -> Column:
+    """Find the kind of a column of objects from the types of the values that are present."""
     if pd.api.types.infer_dtype(objects) == "string":
         return Column(Kind.TEXT, objects, missing)
     present = objects[~missing]

@@ -20,8 +20,10 @@ _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Pow: "pow", a
 _UNARY_OPERATORS = {ast.USub: "neg", ast.Invert: "invert"}
 # Code that calls one of these on a column has said what its missing values mean.
 _MISSING_AWARE = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_to_num"}
+# These turn a missing value into a missing value.
 _KEEP_MISSING = {"log", "log2", "log10", "log1p", "exp", "sqrt", "abs"}
 
+# What each call such as center(age) has learnt, by the text of the call.
 States = dict[str, dict[str, Any]]
 
 
@@ -114,7 +116,14 @@ def time_advice(name: str) -> str:
 
 
 class _Rewriter(ast.NodeTransformer):
-    """Finds the columns, and turns ``f(x)`` into ``_calculate_by_row(f, x)``; operators likewise."""
+    """Finds the columns, and routes calls and operators through the helpers that `Expression.evaluate` supplies.
+
+    For example::
+
+        log(x)     becomes  _calculate_by_row(log, x)         which refuses a statistic of a column
+        x + z      becomes  _calculate(_operator.add, x, z)   which is `arithmetic.calculate`
+        center(x)  becomes  _learn("center(x)", center, x)    which keeps what is learnt under that key
+    """
 
     def __init__(self, available: Collection[str], quoted: dict[str, str]) -> None:
         self.available = available
@@ -125,6 +134,7 @@ class _Rewriter(ast.NodeTransformer):
         self.caller = "_calculate_by_row"
 
     def column_of(self, node: ast.AST) -> str | None:
+        """The column that this node names: bare, in backticks, or through ``Q``. None if it names none."""
         match node:
             case ast.Name(id=name) if name in self.quoted:
                 return self.quoted[name]
@@ -177,7 +187,8 @@ class _Rewriter(ast.NodeTransformer):
         # Settings such as knots=x.quantile([0.5]) count only in fit, so they may use all its rows.
         is_remembered = name in LEARNING or name == "C"
         visit_setting = self._allowing_statistics if is_remembered else self.visit
-        args = [*map(self.visit, node.args[:1]), *map(visit_setting, node.args[1:])]
+        data, settings = node.args[:1], node.args[1:]
+        args = [*map(self.visit, data), *map(visit_setting, settings)]
         keywords = [visit_setting(keyword) for keyword in node.keywords]
         if name in LEARNING:
             return ast.Call(ast.Name("_learn"), [ast.Constant(key), function, *args], keywords)
@@ -199,6 +210,7 @@ class _Rewriter(ast.NodeTransformer):
         return ast.Call(ast.Name("_calculate"), [function, *map(self.visit, operands)], [])
 
     def _allowing_statistics(self, node: ast.AST) -> Any:
+        """Rewrite a node whose calls may reduce a column to one value."""
         outer, self.caller = self.caller, "_calculate"
         rewritten = self.visit(node)
         self.caller = outer

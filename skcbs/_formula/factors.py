@@ -22,7 +22,11 @@ _NUMBERS = ColumnType(Kind.REAL)
 
 @dataclass(frozen=True)
 class Factor:
-    """`states` holds knots and centres. `fields` names the columns of a basis, and is (None,) for one column."""
+    """A fitted factor.
+
+    `states` holds knots and centres. `fields` names the columns of a basis, and is (None,) for one column.
+    `spans_intercept` says that the columns sum to a constant, so that one is dropped beside an intercept.
+    """
 
     expression: Expression
     states: States

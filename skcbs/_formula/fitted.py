@@ -19,6 +19,8 @@ from skcbs._inputs.frames import column_names, n_rows
 
 @dataclass(frozen=True)
 class FittedFormula:
+    """Each column's type by its name, each factor by its text, and the products and names of the features."""
+
     types: dict[str, ColumnType]
     factors: dict[str, Factor]
     products: list[Product]
@@ -43,7 +45,10 @@ class FittedFormula:
     def _without_unplaced_levels(
         self, columns: dict[str, Column], expression: Expression, handle_unknown: str
     ) -> dict[str, Column]:
-        """A new level has no place in an order and no code, so it is settled before code that could read those."""
+        """The columns, with new levels refused or replaced where the factor could read a level's order or number.
+
+        A new level has neither. The replacement, under ``handle_unknown="reference"``, is the column's first level.
+        """
         if expression.plain is not None:
             return columns
         columns = dict(columns)
@@ -57,6 +62,7 @@ class FittedFormula:
 
 
 def fit_formula(formula: str, X: Any, handle_unknown: str) -> tuple[FittedFormula, ModelSpec]:
+    """Parse the formula, fit each factor to X, and let formulaic plan the features."""
     terms = parse(formula)
     written = _written_factors(terms)
     available = {str(name) for name in column_names(X)}

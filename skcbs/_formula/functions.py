@@ -49,7 +49,7 @@ def _basis_spline(
 
     if extrapolation == "extend":
         # Where tied values put a knot on a bound, the end piece has no width, and so no polynomial to extend.
-        padded_knots = _state["knots"]
+        padded_knots = _state["knots"]  # each bound degree + 1 times, with the inner knots between
         if padded_knots[degree + 1] == padded_knots[0]:
             x = np.maximum(x, padded_knots[0])
         if padded_knots[-degree - 2] == padded_knots[-1]:
@@ -78,7 +78,7 @@ def _refuse_outer_knots(knots: list[float], lower: float, upper: float) -> None:
 
 
 def _exp10(x: Any) -> Any:
-    """formulaic's is x**10."""
+    """10**x. formulaic's ``exp10`` is x**10."""
     return np.power(10.0, x)
 
 

@@ -19,10 +19,13 @@ _CANCELLATION = 1e-12  # what rounding leaves of a zero, as in a constrained spl
 def refuse_dependence_on_other_rows(
     expression: Expression, columns: Mapping[str, Column], values: Values, states: States
 ) -> None:
-    """Compute some rows again (alone, repeated in reverse, and every other row), with what was learnt held fixed."""
+    """Compute some rows again in other company, with what was learnt held fixed, and refuse if a value changes."""
     n_rows = len(next(iter(values.parts.values())).missing)
     rows = _telling_rows([*columns.values(), *values.parts.values()], n_rows)
-    for batch in [*rows[:, None], rows[::-1].repeat(2), np.arange(0, n_rows, 2)]:
+    each_alone = rows[:, None]
+    doubled_in_reverse = rows[::-1].repeat(2)
+    every_second_row = np.arange(0, n_rows, 2)
+    for batch in [*each_alone, doubled_in_reverse, every_second_row]:
         try:
             again = _evaluate_rows(expression, columns, batch, states)
         except ValueError as error:  # such as quantiles of one row
@@ -34,6 +37,7 @@ def refuse_dependence_on_other_rows(
     for name in expression.handled:
         if columns[name].missing.any():
             continue
+        # Take the rows twice, and mark this column as missing in the second copy.
         holed = take_rows(expression, columns, np.r_[rows, rows])
         holed[name] = replace(holed[name], missing=np.arange(2 * len(rows)) >= len(rows))
         try:
@@ -49,7 +53,10 @@ def _evaluate_rows(expression: Expression, columns: Mapping[str, Column], rows: 
 
 
 def _telling_rows(columns: list[Column], n_rows: int) -> np.ndarray:
-    """Rows from end to end, and those where a rule that touches few rows would act: the extremes and the missing."""
+    """Rows from end to end, and those where a rule that touches few rows would act.
+
+    Those are each column's first missing value, and its extremes or its rarest level.
+    """
     rows = set(np.linspace(0, n_rows - 1, _SPREAD_ROWS).astype(int))
     for column in columns:
         rows.add(column.missing.argmax())
@@ -65,6 +72,7 @@ def _telling_rows(columns: list[Column], n_rows: int) -> np.ndarray:
 
 
 def _agree(values: Values, rows: np.ndarray, again: Values) -> bool:
+    """Whether `again` equals these rows of `values`, up to rounding."""
     if list(values.parts) != list(again.parts):
         return False
     for whole, after in zip(values.parts.values(), again.parts.values(), strict=True):

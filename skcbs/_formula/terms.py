@@ -25,9 +25,10 @@ from skcbs._inputs.messages import listing
 
 @dataclass(frozen=True)
 class Coding:
-    """How a factor enters one product: by a `table` of (n_features, n_levels + 1), or as its fields from `first` on.
+    """How a factor enters one product.
 
-    The table's last column is NaN, for the code -1 of a missing value.
+    A categorical factor has a `table` of contrasts, (n_features, n_levels + 1). Its last column is NaN, for the code
+    -1 of a missing value. A numeric factor gives its fields from `first` on, which is 1 if the first is dropped.
     """
 
     factor: str
@@ -62,7 +63,7 @@ def build_spec(terms: Any, written: Mapping[str, Any], factors: Mapping[str, Fac
 
 
 def feature_names(spec: ModelSpec) -> list[str]:
-    """The intercept stays in the formula, since it is what makes the coding drop each first level."""
+    """The features' names, without the intercept. That stays in the formula, so that each first level is dropped."""
     names = []
     for term in spec.structure:
         if str(term.term) == "1":
@@ -78,6 +79,7 @@ def feature_names(spec: ModelSpec) -> list[str]:
 
 
 def plan_products(spec: ModelSpec, factors: Mapping[str, Factor]) -> list[Product]:
+    """The blocks of features, in the order of `feature_names`. The intercept has no factors, and gives no block."""
     products = []
     for term in spec.structure:
         for scoped_term in term.scoped_terms:
@@ -99,6 +101,7 @@ def multiply(products: list[Product], values: Mapping[str, np.ndarray], features
 
 
 def _one_row(factor: Factor) -> FactorValues:
+    """A made-up value that shows formulaic the factor's levels or fields."""
     if factor.is_categorical:
         level = pd.Series(categorical(np.zeros(1, dtype=int), factor.type))
         return C(level, factor.contrasts, spans_intercept=factor.spans_intercept)
@@ -109,12 +112,13 @@ def _one_row(factor: Factor) -> FactorValues:
 
 
 def _coding(scoped: Any, spec: ModelSpec, factors: Mapping[str, Factor]) -> Coding:
+    """The coding of one of formulaic's scoped factors. It is `reduced` if it must drop a column to keep full rank."""
     key = scoped.factor.expr
     factor = factors[key]
     if not factor.is_categorical:
         return Coding(key, first=int(scoped.reduced))
     if scoped.reduced and len(factor.type.levels) == 1:
-        return Coding(key, np.empty((0, 2)))
+        return Coding(key, np.empty((0, 2)))  # the only level is dropped, which leaves no feature
     matrix = spec.factor_contrasts[scoped.factor.factor].get_coding_matrix(reduced_rank=scoped.reduced)
     table = np.asarray(matrix, dtype=float).T
     return Coding(key, np.column_stack([table, np.full(len(table), np.nan)]))

@@ -21,7 +21,7 @@ _MOST_SPAN_PER_ROW = 4  # of integers that are looked up in a table, and not sor
 
 
 def factorize(values: Any) -> tuple[np.ndarray, np.ndarray, int]:
-    """Levels in any order, codes, and the number of missing values. The codes are void if any are missing."""
+    """Levels in any order, codes, and the number of missing values. If any are missing, only their number is valid."""
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         return _only_missing(int(np.ma.count_masked(values)))
     # Each library hashes its own text fastest.
@@ -105,7 +105,7 @@ def _factorize_array(array: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
 
 def code_type(n_levels: int) -> np.dtype:
     """The narrowest signed integer type that holds the codes of this many levels, and their number."""
-    return np.min_scalar_type(-n_levels - 1)
+    return np.min_scalar_type(-n_levels - 1)  # a signed type holds n exactly when it holds -n - 1
 
 
 def recode(codes: np.ndarray, new: np.ndarray) -> np.ndarray:

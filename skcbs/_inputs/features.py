@@ -32,8 +32,9 @@ class Features(NamedTuple):
 
 
 def read_features(X: Any, names: Sequence[Any] | None = None) -> Features:
-    """Wrap an X that has passed `admit`, without copying it.
+    """Wrap an X that has passed `admit`.
 
+    An array of numbers, a CSR matrix and a large frame's columns of plain numbers are not copied.
     Values are not yet checked to be finite: the first pass over them shows that.
     """
     if is_frame(X):

@@ -86,7 +86,7 @@ def encode_cells(columns: Sequence[Any], names: Sequence[str]) -> Codes:
         levels = plain_list(part.levels)
         if len(set(levels)) < len(levels):
             raise ValueError(f"{name} has times that are under a microsecond apart. Round them to the period meant.")
-        if keys == [()]:
+        if keys == [()]:  # the first column
             keys, codes = [(level,) for level in levels], part.codes
         else:
             # Number each (cell so far, level) pair, and keep the pairs that occur.

@@ -18,7 +18,10 @@ _Error = TypeVar("_Error", bound=Exception)
 
 
 def ending_search(error: _Error) -> _Error:
-    """The error, marked so that a search or a cross-validation ends with it."""
+    """The error, marked so that a search or a cross-validation ends with it.
+
+    This adds a warning filter and leaves it in place. The filter matches only warnings that quote the note.
+    """
     if _NOTE not in getattr(error, "__notes__", ()):
         error.add_note(_NOTE)
     warnings.filterwarnings("error", message=f"(?s).*{_NOTE}")

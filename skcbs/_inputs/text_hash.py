@@ -14,8 +14,8 @@ _MOST_BITS = 22  # a table of 32 megabytes
 def stand_ins(text: np.ndarray) -> np.ndarray:
     """For each row, the position of a row with the same text. Equal rows nearly always share one.
 
-    A text with the code points x_j goes to a slot of a table, by multiply-shift hashing (Dietzfelbinger, Hagerup,
-    Katajainen and Penttonen 1997) with odd multipliers a_j::
+    A text with the code points x_j goes to a slot of a table. The hash is multiply-shift (Dietzfelbinger, Hagerup,
+    Katajainen and Penttonen 1997), summed over the letters, with an odd multiplier a_j for each position::
 
         slot = the highest bits of (sum_j a_j x_j mod 2^32)
 

@@ -68,7 +68,7 @@ class Sampler(VersionedPickle, OneToOneFeatureMixin, BaseEstimator):
         if has_cells:
             cells = [cell if isinstance(cell, tuple) else (cell,) for cell in strata["cell"]]
             keys = [(*cell, label) for cell, label in zip(cells, keys, strict=True)]
-        # Within cells, the rule that set the sizes gives the rates that would hold without each row.
+        # In a small cell, a unit's own class moves its rate. Offsets need the rule that set the sizes to undo that.
         lacks_sizes = isinstance(design, PopulationCounts) and design.sizes is None
         has_rule = has_cells and not lacks_sizes
         return SamplingRates(

@@ -50,8 +50,9 @@ class ChoiceBasedSampler(Sampler):
     Attributes
     ----------
     design_ : design
-        How the sample was drawn, to pass to an estimator: `MatchedSample` for fixed sizes from a ratio within cells;
-        `SamplingRates` for random ones, and for all Bernoulli draws; and else `PopulationCounts`, with its sizes.
+        How the sample was drawn, to pass to an estimator. A Bernoulli draw gives `SamplingRates`. A ratio within
+        cells gives `MatchedSample` under the standard scheme, and `SamplingRates` under the multinomial. Any other
+        draw gives `PopulationCounts`, with its sizes.
     rates_ : SamplingRates
         The same draw, for rows chosen from the sample by their features: a period, a subgroup, or a fold of groups.
     sample_indices_ : ndarray of shape (n_drawn,) or None

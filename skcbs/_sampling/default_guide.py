@@ -95,7 +95,11 @@ def _filled(values: np.ndarray) -> np.ndarray:
 
 
 def _standards(values: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's centre and the factor that standardises it, which is 0 for ids and constants."""
+    """Each column's centre, and the factor that standardises it.
+
+    Dense columns get the mean and 1 / sd, or a factor of 0 if they are constant or look like ids.
+    Sparse columns get 0 and 1 / max |x|.
+    """
     if sparse.issparse(values):
         centre = np.zeros(values.shape[1])  # any other would fill the matrix
         spread = abs(values).max(axis=0).toarray().ravel()

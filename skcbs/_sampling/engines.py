@@ -139,6 +139,7 @@ class _DuckDB(Engine):
 
     def upload(self, table: Any, like: Any) -> Any:
         # Only relations of one connection can be joined, and a relation does not show its connection.
+        # So the values are spelled out in a query on one row that is derived from `like`.
         one_row = like.filter("false").aggregate("count(*)")
         columns = []
         for name in table.columns:

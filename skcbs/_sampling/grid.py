@@ -16,12 +16,15 @@ from skcbs._sampling.select import tally
 class Grid:
     """The strata of a population: cells by groups of classes, flattened.
 
+    The stratum of cell c and group g is ``c * len(labels) + g``.
+
     Attributes
     ----------
     cells : list of tuple
     labels : list
         A label, or a frozenset of labels, for each group.
     stratum : ndarray of shape (n_rows,)
+        Each row's stratum.
     population : ndarray of shape (n_strata,)
         How many there are to draw from: units, or rows if the frequencies are fractional.
     totals : ndarray of shape (n_strata,)

@@ -31,8 +31,8 @@ def guide_risks(
     """Each row's risk of being a case; or ones, if there are too few rows to fit to.
 
     The rows are halved at random, and each half is scored by a fit to the other. A model that had seen a case would
-    give it too high a rate, and the correction would be biased by that. The scores s are then recalibrated by a logit
-    on the training rows (Platt 1999)::
+    give it too high a rate, and the correction would be biased by that. The scores s are then recalibrated by a ridge
+    logit (Platt 1999). Its intercept a and slope b, and the mean and sd of s, come from the training rows::
 
         risk = expit(a + max(b, 0) (s - mean s) / sd s + offset)
 

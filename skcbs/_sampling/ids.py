@@ -60,7 +60,8 @@ def id_numbers(column: Any, name: Any) -> nw.Series:
     check_ids(ids, name)
     if is_pandas_series(column) and ids.dtype not in (nw.String, nw.Datetime):
         # Integers may be held as objects or categories, or by Arrow, for which pandas has no remainder.
-        values = type(column)(column.to_numpy(), name="id").infer_objects()
+        series_type = type(column)  # pandas.Series, without importing pandas
+        values = series_type(column.to_numpy(), name="id").infer_objects()
         if values.dtype == object and all(map(_is_whole_object, values)):
             values = values.map(shortened)
         ids = nw.from_native(values, series_only=True)

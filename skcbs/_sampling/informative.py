@@ -119,6 +119,7 @@ class InformativeSampler(Sampler):
         appeal = self._appeal(X, rows.classes, grid, units, case, rng)
         design: Design
         if _worth_varying(appeal, units, X):
+            # A row of class j is kept at the rate min(1, factors[j] * appeal). Each case's rate is 1.
             factors = np.array([_rate_factor(appeal, rows.outcome == j, units, size) for j, size in enumerate(wanted)])
             chosen, taken = _keep_independently(factors.take(rows.outcome) * appeal, units, rng)
             rates = {name: np.minimum(factors[j] * appeal[chosen], 1.0) for j, name in names.items()}
@@ -151,7 +152,7 @@ class InformativeSampler(Sampler):
     def _wanted(self, grid: Grid, case: int) -> np.ndarray:
         """The expected size of each class: every case, and `ratio` times as many of each other class, at least 1."""
         n_cases = grid.population[case]
-        n_controls = max(np.floor(self.ratio * n_cases + 0.5), 1)
+        n_controls = max(np.floor(self.ratio * n_cases + 0.5), 1)  # halves round up
         wanted = np.full(len(grid.labels), n_controls).astype(np.int64)
         wanted[case] = n_cases
         return wanted
@@ -161,7 +162,8 @@ class InformativeSampler(Sampler):
     ) -> np.ndarray:
         """Each row's rate as a control, up to a factor and before the cap: 0.9 risk / mean risk + 0.1.
 
-        Its mean is 1. The first term is the rate of local case-control sampling (Fithian and Hastie 2014).
+        Its mean is 1. Local case-control sampling keeps a row at the rate |y - risk| (Fithian and Hastie 2014).
+        For a control that is the risk, to which the first term is proportional.
         """
         population, outcome = grid.population, grid.stratum
         # 1. Draw a small case-control sample, with one entry per unit.

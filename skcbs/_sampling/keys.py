@@ -79,7 +79,10 @@ def is_narrow(lowest: Any, highest: Any) -> bool:
 
 
 def smallest_keys(stratum: np.ndarray, keys: np.ndarray, sizes: np.ndarray) -> np.ndarray | None:
-    """The sorted positions of each stratum's smallest keys, the first of equals; None if a stratum has too few."""
+    """The sorted positions of each stratum's `sizes` smallest keys; None if a stratum has too few.
+
+    Of equal keys, the earlier row wins.
+    """
     n_found = tally(stratum, len(sizes))
     if (n_found < sizes).any():
         return None
@@ -109,5 +112,5 @@ def draw_by_id(
 
 
 def _residue(ids: nw.Expr, prime: int) -> nw.Expr:
-    """Engines differ on the sign of a negative number's remainder."""
+    """The remainder in [0, prime). Engines differ on the sign of a negative number's remainder."""
     return ((ids % prime).cast(nw.Int64) + prime) % prime

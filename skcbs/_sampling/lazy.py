@@ -1,6 +1,8 @@
 """Drawing from a frame that stays in its engine.
 
 One pass counts the strata, one collects little but the sample, and one counts again, to show that nothing changed.
+With an id column, and at most `_MOST_IDS_CHECKED` rows, one more pass looks for repeated ids.
+
 Within queries, columns go by their positions (c0, c1, ...), so no engine can read a name as a pattern or a path, and
 no name can clash with those of the columns that are added.
 """
@@ -80,7 +82,8 @@ class LazyPopulation:
         keyed = self._keyed(keys.draw_seeds(rng))
         for limits in overdraws(grid.population, plan.sizes, keys.KEY_RANGE):
             # 1. Collect a few rows more than are needed.
-            query = self._with_checksum(self._under(keyed, limits[grid.stratum]))
+            limit_of_line = limits[grid.stratum]  # the grid's rows are the lines of `counts`
+            query = self._with_checksum(self._under(keyed, limit_of_line))
             found = self._collect(query).sort(self.id or _NUMBER)
 
             # 2. Make sure that they come from the population that was counted.
@@ -198,6 +201,7 @@ class LazyPopulation:
         are_literals = self.schema[self.y].is_float() or all(isinstance(label, str | int) for label in labels)
         # A filter by class is far faster than a join, but only these labels mean the same as literals in every engine.
         if are_literals:
+            # A row's limit is the sum over the labels of [y = label] * that label's highest limit.
             by_class = [
                 (nw.col(self.y) == label).cast(nw.Int64) * limit
                 for label, limit in zip(labels, highest[_LIMIT].to_list(), strict=True)

@@ -18,6 +18,8 @@ from skcbs.exceptions import DesignError
 class Side:
     """A table of units, with the order that sorts them by class. A unit is its position in that order.
 
+    A class here is a combination of the values of the cell columns, and not an outcome.
+
     Attributes
     ----------
     classes : list of tuple

@@ -1,5 +1,7 @@
 """All pairs of two lists of units, as a range of integers that is never built.
 
+A unit here is one end of a pair, and its class is its combination of the values of the cell columns.
+
 Units are sorted by class. Cell ``l * n_right_classes + r`` holds the pairs of left class l and right class r, and the
 pairs are numbered cell after cell. So a run of cells is a run of pairs, and everything is done on the ends of runs.
 """
@@ -69,8 +71,10 @@ class PairSpace:
         """The units of numbered pairs: the inverse of `number`."""
         left_edges, right_edges = self._edges
         n_right_units = right_edges[-1]
+        # Each left unit has n_right_units pairs, so a left class starts at its first unit times that.
         left = _run_of(left_edges, pairs // n_right_units)
         within_left_class = pairs - left_edges[left] * n_right_units
+        # Within it each right unit has as many pairs as the left class has units.
         right = _run_of(right_edges, within_left_class // self.left_sizes[left])
         within_cell = pairs - self.first_pair(left * len(self.right_sizes) + right)
         row, column = np.divmod(within_cell, self.right_sizes[right])
@@ -127,6 +131,7 @@ def draw_unlinked(
     """
 
     def free_before(cells: np.ndarray) -> np.ndarray:
+        """The number of free pairs in all earlier cells: the rank of each cell's first free pair."""
         first = space.first_pair(cells)
         return first - np.searchsorted(taken, first)
 
@@ -156,7 +161,8 @@ def draw_unlinked(
     cell_starts = free_before(cells)
     n_unlinked = free_before(cells + 1) - cell_starts
     counts = np.column_stack([n_unlinked, n_links])
-    sizes = matched_sizes(counts, 1, ratio, min_controls)[:, 0].astype(np.int64)
+    unlinked, linked = 0, 1  # the columns of `counts`
+    sizes = matched_sizes(counts, linked, ratio, min_controls)[:, unlinked].astype(np.int64)
     matched = _place(draw_ranks(n_unlinked, sizes, rng), cell_starts, n_unlinked)
 
     pairs = skip(np.append(matched, pooled), taken)

@@ -72,7 +72,8 @@ class Rule:
 
         sizes = np.minimum(wanted, grid.population)
         if self.scheme == "multinomial" and matched is not None:
-            # Thin cells need the rule's rates. Those hold only if no draw overflows its stratum.
+            # The design states the rule's rates, which offsets need in small cells.
+            # A size that was cut to its stratum's count would lower its rate, so strata at that risk keep fixed sizes.
             may_overflow = sizes + SAFE_DEVIATIONS * np.sqrt(sizes) >= grid.population
             sizes = _multinomial(sizes, grid.population, rng, fixed=may_overflow)
             return Plan(grid, wanted, sizes, self._rates_design(grid, rates, matched))
@@ -83,7 +84,8 @@ class Rule:
         return Plan(grid, wanted, sizes, self._counts_design(grid, wanted, sizes))
 
     def _counts_design(self, grid: Grid, wanted: np.ndarray, sizes: np.ndarray) -> PopulationCounts:
-        # A stratum that gave all it had keeps the size that was asked of it, which decides its units' held-out rates.
+        # A stratum that gave all it had declares the size that was asked of it.
+        # That size decides what its rate would have been with one more unit.
         declared = np.where(sizes == grid.population, np.maximum(wanted, sizes), sizes)
         return PopulationCounts(
             grid.table(grid.totals),
@@ -151,6 +153,7 @@ class Rule:
         return grid, values
 
     def _rates_design(self, grid: Grid, rates: np.ndarray, matched: MatchedSample | None) -> Design:
+        """The design of a draw with random sizes. An empty stratum that has no rate is given 1."""
         never = (rates == 0) & (grid.population > 0)
         if never.any():
             strata = listing(key for key, missed in grid.table(never).items() if missed)
@@ -168,7 +171,8 @@ def _multinomial(
 ) -> np.ndarray:
     """Random sizes with these means. Each stratum's first unit is certain, so chance never leaves one empty.
 
-    The strata that are `fixed` keep their sizes.
+    The strata that are `fixed` keep their sizes, so the total varies too.
+    No size exceeds its `population`, which lowers the mean of a stratum that is nearly all wanted.
     """
     first = np.minimum(sizes, 1)
     rest = sizes - first

@@ -42,6 +42,7 @@ def draw_ranks(population: np.ndarray, sizes: np.ndarray, rng: np.random.Generat
         picked = picked[is_first]
         n_lacking = n_to_pick - np.diff(np.searchsorted(picked, edges))
 
+    # In an inverted stratum the units that were not picked are drawn, and elsewhere those that were.
     units_of_inverted = ranges(starts[inverted], population[inverted])
     return np.setxor1d(picked, units_of_inverted, assume_unique=True)
 
@@ -83,7 +84,8 @@ def draw_rows(stratum: np.ndarray, population: np.ndarray, sizes: np.ndarray, rn
     if population[largest] < _DOMINANT_SHARE * len(stratum):
         return _draw_by_thinning(stratum, population, sizes, rng)
 
-    # Rare events: the few other rows locate the largest stratum's, which then need no random key each.
+    # Rare events: the largest stratum is drawn by rank, so its rows need no random key each.
+    # Skipping the few other rows turns those ranks into positions.
     other_rows = np.flatnonzero(stratum != largest)
     ranks = draw_ranks(population[[largest]], sizes[[largest]], rng)
     from_largest = skip(ranks, other_rows)
@@ -109,8 +111,9 @@ def draw_units(stratum: np.ndarray, units: np.ndarray, sizes: np.ndarray, rng: n
     movable = np.where(shortfall[stratum] > 0, units - taken, taken)
     ranks = draw_ranks(tally(stratum, n_strata, movable), np.abs(shortfall), rng)
     by_stratum = np.argsort(stratum, kind="stable")
-    last_ranks = np.cumsum(movable[by_stratum])
-    moved_rows = by_stratum[np.searchsorted(last_ranks, ranks, side="right")]
+    # A row holds the ranks from the previous row's stop up to its own.
+    rank_stops = np.cumsum(movable[by_stratum])
+    moved_rows = by_stratum[np.searchsorted(rank_stops, ranks, side="right")]
     np.add.at(taken, moved_rows, np.sign(shortfall)[stratum[moved_rows]])
     return taken
 
