@@ -1,1 +1,1 @@
-"""Objectives, with their derivatives and row scores. Knows nothing of solvers, frames or scikit-learn."""
+"""Objectives, with their derivatives and row scores. Knows nothing of frames or scikit-learn."""

@@ -1,7 +1,8 @@
 """The conditional likelihood, Σ log P*(y_i | x_i), of each row's class given that it was drawn.
 
 For a logit, tilting by the rates adds log π_j to the index of class j, so this is an ordinary fit with offsets (Manski
-and McFadden 1981; Breslow and Cain 1988).
+and McFadden 1981; Breslow and Cain 1988). Other links go through `Tilt`, which defines P*, D and c. Their value leaves
+out Σ log π_y, which does not depend on the parameters.
 """
 
 from dataclasses import dataclass, replace
@@ -48,7 +49,7 @@ class ConditionalLikelihood(RowLikelihood):
 
     @cached_property
     def _offsets(self) -> ClassRates:
-        """Looked up as the rates are."""
+        """The offsets in place of the rates, so that `of` finds each row's."""
         assert isinstance(self.link, LogitFamily)
         return self.rates._replace(table=self.link.offsets(np.log(self.rates.table)))
 
@@ -94,6 +95,7 @@ class ConditionalLikelihood(RowLikelihood):
         return sum_blocks(part, index.n_rows, index.width, index.n_params**2)[0]
 
     def cell_moments(self, params: np.ndarray, cells: np.ndarray, n_cells: int) -> CellMoments:
+        """The derivatives in the log rates, where `cells` numbers each row's cell."""
         index, n_classes = self.index, len(self.shares)
 
         # Scaling all of a cell's rates changes nothing, so each derivative sums to zero over the classes. The pass
@@ -123,6 +125,7 @@ class ConditionalLikelihood(RowLikelihood):
 
 
 def conditional_likelihood(problem: Problem) -> ConditionalLikelihood:
+    """The conditional likelihood at the design's rates."""
     strata, rows = problem.strata, problem.strata.rows
     table, codes = strata.class_rates()
     rates = ClassRates(np.maximum(table, _NEVER), codes)

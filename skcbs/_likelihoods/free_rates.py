@@ -20,7 +20,7 @@ class FreeRatesLikelihood:
     Attributes
     ----------
     conditional : ConditionalLikelihood
-        At any rates.
+        Its own rates are ignored, since `at` replaces them.
     counts : ndarray of shape (n_classes,)
         The units of each class in the sample.
     """

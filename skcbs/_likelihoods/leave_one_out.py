@@ -15,7 +15,9 @@ from skcbs._models.index import index_values
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.weights import weigh
 
-_THICK = 50  # cases per cell. One unit then moves a rate by 2%, and the pairs add under 1% to the variance.
+# Units of the smallest class per cell, on average.
+# One unit then moves a rate by 2%, and the pairs add under 1% to the variance.
+_THICK = 50
 
 
 class Moves(NamedTuple):
@@ -60,9 +62,10 @@ def find_moves(likelihood: ConditionalLikelihood, params: np.ndarray, problem: P
         actual = residual_under(stratum)
         by_params, by_rates = [], []
         for step in range(1, n_classes):
-            other_stratum = stratum - outcome + (outcome + step) % n_classes
+            other_class = (outcome + step) % n_classes
+            other_stratum = stratum - outcome + other_class  # in the same cell
             move = weigh(residual_under(other_stratum) - actual, likelihood.weight, rows)
-            in_index = (move[:, None] * terms.score).sum(axis=0)
+            in_index = (move[:, None] * terms.score).sum(axis=0)  # a row's score is Σ_j (1[y = j] − P*_j) s_j
             by_params.append(index.rmatvec_groups(data, in_index, stratum, n_strata))
             by_rates.append(np.column_stack([np.bincount(stratum, one_class, n_strata) for one_class in move]))
         return np.stack(by_params, axis=1), np.stack(by_rates, axis=1)
@@ -79,6 +82,7 @@ def pair_term(moves: np.ndarray) -> np.ndarray:
     """
     n_classes, n_scores = moves.shape[1], moves.shape[3]
     own, step = np.arange(n_classes)[:, None], np.arange(1, n_classes)
+    # The move from y' = y + step back to y is one of n_classes − step.
     reverse = moves[:, (own + step) % n_classes, n_classes - step - 1]
     return np.dot(moves.reshape(-1, n_scores).T, reverse.reshape(-1, n_scores)) / 2
 

@@ -2,8 +2,9 @@
 
     F_t(λ) = −Σ_i log D_i − Σ_g (N_g − n_g) log(1 − λ_g / N_t),  where D_i = Σ_g λ_g P_ig
 
-Cell t has N_t units, N_g of them in group g, and n_g of those were drawn. Exact shares are the limit for large N, where
-the second sum is Σ_g λ_g Q_g. No two cells share a multiplier, so the Hessian of Σ_t F_t has one block per cell.
+Cell t has N_t units, N_g of them in group g, and n_g of those were drawn. P_ig is row i's probability of group g.
+Exact shares Q_g are the limit for large N, where F_t(λ) = −Σ_i log D_i + Σ_g λ_g Q_g.
+No two cells share a multiplier, so the Hessian of Σ_t F_t has one block per cell: T blocks, each G x G.
 """
 
 from dataclasses import dataclass

@@ -76,7 +76,7 @@ class ProfileLikelihood:
             return ()
 
         sum_blocks(predict, index.n_rows, index.width)
-        multipliers = self.inner.minimize(ratio, self.guess)
+        multipliers = self.inner.minimize(ratio, self.guess)  # `ratio` holds P_ig until step 2 divides it by D_i
 
         # 2. The derivatives at fixed multipliers, and C.
         def part(rows: slice) -> tuple:
@@ -87,10 +87,11 @@ class ProfileLikelihood:
             assert information is not None
             residual[:, rows] = weigh(score, frequency, rows)
             ratio[:, rows] /= tilt.total
+            # The gradient of P_ig / D_i in the index is the sum of (P_ij / D_i) c_ij over the classes of group g.
             ratio_slopes = np.tensordot(membership, weigh(tilt.ratio, frequency, rows)[:, None] * tilt.centred, 1)
             cross = [index.rmatvec_groups(data, slope, self.cell[rows], n_cells) for slope in ratio_slopes]
             return (
-                weigh(log_p + np.log(tilt.total), frequency, rows).sum(),
+                weigh(log_p + np.log(tilt.total), frequency, rows).sum(),  # Σ log P_y, since F counts −Σ log D
                 index.rmatvec(data, residual[:, rows]),
                 index.gram(data, weigh(information, frequency, rows)),
                 np.stack(cross, axis=1),
@@ -123,12 +124,15 @@ class ProfileLikelihood:
         return Scores.from_rows(scores)
 
     def share_gap(self, point: Point) -> float:
-        """The largest relative gap between given and fitted shares, where they are fitted as huge counts."""
+        """The largest relative gap between given and fitted shares, where they are fitted as huge counts.
+
+        At F's minimum λ_g / N_t = 1 − (N_g − n_g) / (N_t Q̂_g) for the fitted share Q̂_g, which tends to 1 − Q_g / Q̂_g.
+        """
         return float(np.abs(point.detail.multipliers.values / self.inner.cell_size).max())
 
     def masses(self, point: Point) -> np.ndarray:
         """The estimated distribution of x: each cell's total, spread over its rows in proportion to 1 / D_i."""
-        within_cell = point.detail.ratio.sum(axis=0)
+        within_cell = point.detail.ratio.sum(axis=0)  # 1 / D_i, since the groups' probabilities sum to 1
         masses = weigh(within_cell * self.strata.population.sum(axis=1)[self.cell], self.strata.rows.frequency)
         return masses / masses.sum()
 

@@ -54,7 +54,10 @@ class Tilt(NamedTuple):
         return np.einsum("jkm,jlm->klm", self.proba[:, None] * self.centred, self.centred)
 
     def observed(self, outcome: np.ndarray, with_hessian: bool) -> Terms:
-        """The terms of log(P_y / D). Its information is the expected one plus Σ_j (1[y = j] − P*_j) I_j."""
+        """The terms of log(P_y / D). Its information is the expected one plus Σ_j (1[y = j] − P*_j) I_j.
+
+        I_j is the information of log P_j.
+        """
         is_own = outcome == np.arange(len(self.ratio))[:, None]
         log_p = own_values(self.terms.log_p, outcome) - np.log(self.total)
         score = (is_own[:, None] * self.centred).sum(axis=0)

@@ -18,5 +18,5 @@ def weighted_likelihood(problem: Problem) -> RowLikelihood:
 
 
 def unit_weights(strata: Strata) -> np.ndarray:
-    """The weight of one unit of each row, on that scale."""
+    """The weight of one unit of each row, on the scale of `weighted_likelihood`."""
     return unweigh(strata.weights(1 / strata.rarest_weight), strata.rows.frequency)

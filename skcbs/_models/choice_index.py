@@ -115,16 +115,20 @@ class ChoiceIndex:
         return np.hstack([shared, self.chooser.rmatvec_groups(data.chooser, residual, groups, n_groups)])
 
     def gram(self, data: ChoiceBlock, weights: np.ndarray) -> np.ndarray:
-        mixed = np.einsum("klm,lam->akm", weights, data.attributes)
-        border = np.array([self.rmatvec(data, one) for one in mixed])
-        own = self.chooser.gram(data.chooser, weights)
-        return np.vstack([border, np.hstack([border[:, self.n_attributes :].T, own])])
+        # An attribute's row of the Gram matrix is Σ Z_i' W_i a_i, where a_i is its column of Z_i.
+        weighted_attributes = np.einsum("klm,lam->akm", weights, data.attributes)
+        attribute_rows = np.array([self.rmatvec(data, weighted) for weighted in weighted_attributes])
+        cross = attribute_rows[:, self.n_attributes :]
+        chooser_rows = np.hstack([cross.T, self.chooser.gram(data.chooser, weights)])
+        return np.vstack([attribute_rows, chooser_rows])
 
     def variance(self, data: ChoiceBlock, covariance: np.ndarray) -> np.ndarray:
+        # Z_i' times the k-th unit vector is row k of Z_i, so `rows` is every Z_i, as (K, m, P).
         unit = np.eye(self.height)[:, :, None] * np.ones(data.attributes.shape[2])
         rows = np.array([self.rmatvec_rows(data, one) for one in unit])
         return np.einsum("kmp,lmp->klm", rows @ covariance, rows)
 
 
 def _mix(attributes: np.ndarray, residual: np.ndarray) -> np.ndarray:
+    """The attributes' part of each Z_i' r_i, (n_attributes, m)."""
     return np.einsum("kam,km->am", attributes, residual)

@@ -5,7 +5,7 @@ import numpy as np
 from skcbs._models.link import Link, Terms
 
 _LEAST_INDEX = -700.0  # exp underflows soon below this
-_MOST_INDEX = 300.0  # half the way to where exp overflows, so that products of two hazards stay finite
+_MOST_INDEX = 300.0  # under half the way to where exp overflows, so that products of two hazards stay finite
 _SMALL_HAZARD = 1e-4  # below which two terms of a series are more exact than a difference that cancels
 
 
@@ -36,6 +36,7 @@ class Cloglog(Link):
         if not with_hessian:
             return Terms(log_p, score, None)
 
+        # The gap is s + h − 1, which is h / 2 + h² / 12 + O(h⁴).
         series = hazard * (0.5 + hazard / 12)
         gap = np.where(hazard < _SMALL_HAZARD, series, slope + hazard - 1.0)
         return Terms(log_p, score, np.where(case, slope * gap, hazard)[None, None])

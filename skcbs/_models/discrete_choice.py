@@ -1,4 +1,4 @@
-"""McFadden's conditional logit, from a table with one row per chooser."""
+"""McFadden's (1974) conditional logit, from a table with one row per chooser."""
 
 import re
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from skcbs._models.model import Model, class_terms
 from skcbs._numerics.matrix import Matrix
 from skcbs._version import VersionedPickle
 
-_ABSENT = -1
+_ABSENT = -1  # in place of a column's position, for a label that has no such column
 
 
 class DiscreteChoice(VersionedPickle, BaseEstimator):
@@ -130,6 +130,7 @@ class ChoiceModel(Model):
 
 
 def _columns(matrix: Matrix, positions: Any, absent: float) -> Matrix:
+    """The columns at these positions, with the constant `absent` where there is none."""
     filler = np.broadcast_to(absent, matrix.n_rows)
     return Matrix([filler if position == _ABSENT else matrix.column(position) for position in positions], matrix.n_rows)
 

@@ -43,9 +43,11 @@ class Index(Protocol):
     def offset(self) -> np.ndarray | None:
         """A known part of each row's index, (K, n_rows), if there is one. Only `index_values` adds it."""
 
-    def block(self, rows: slice) -> Any: ...
+    def block(self, rows: slice) -> Any:
+        """The `data` of these rows."""
 
-    def take(self, rows: np.ndarray) -> Self: ...
+    def take(self, rows: np.ndarray) -> Self:
+        """The same index on a copy of some of the rows."""
 
     def constants(self, levels: np.ndarray) -> np.ndarray:
         """Parameters that give every row the index `levels`, (K,); zeros if there are no intercepts."""
@@ -220,7 +222,7 @@ class LinearIndex:
         for a, b in combinations_with_replacement(range(len(active)), 2):
             part = parts[a, :, b]
             value = blas.row_dots(data, data @ part[first:, first:])
-            if self.intercept:
+            if self.intercept:  # (1, x) V (1, x)' also has V_00 and the two cross terms
                 value += part[0, 0] + blas.project(data, (part[0, 1:] + part[1:, 0])[None])[0]
             variance[active[a], active[b]] = variance[active[b], active[a]] = value
         return variance

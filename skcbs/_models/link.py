@@ -1,4 +1,4 @@
-"""What a link must give. Rows are the last axis of every array, and K is the height of the index."""
+"""What a link must give. Rows are the last axis of every array: m rows, each with an index of K numbers."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ class Terms(NamedTuple):
 class Link:
     """Probabilities from an index: one number per row (K = 1) for two classes, or one utility per class.
 
-    A new link gives `observed` and `index_of`.
+    A new link gives `name`, `observed` and `index_of`. Unless F(−z) = 1 − F(z), it also sets `symmetric` to False.
     """
 
     name: str
@@ -71,7 +71,7 @@ class LogitFamily(Link):
         raise NotImplementedError
 
     def skew(self, index: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        """The gradient in the index, (K, m), of ``trace(variance @ information)``."""
+        """The gradient in the index, (K, m), of ``trace(variance @ information)``, at a fixed `variance`, (K, K, m)."""
         raise NotImplementedError
 
     def index_of(self, shares: np.ndarray) -> np.ndarray:

@@ -21,10 +21,10 @@ class Logit(LogitFamily):
         against = index[0] * sign  # the log odds against the row's own class
         odds = np.exp(np.minimum(against, _LARGEST_EXPONENT))
         loss = np.maximum(np.log1p(odds), against, out=against)  # the maximum undoes the cap on the exponent
-        inverse = odds + 1.0  # 1 / (1 − q)
-        miss = np.divide(odds, inverse, out=odds)  # q
-        information = (miss / inverse)[None, None] if with_hessian else None
-        sign *= miss
+        total = odds + 1.0  # 1 / (1 − q)
+        miss = np.divide(odds, total, out=odds)  # q
+        information = (miss / total)[None, None] if with_hessian else None
+        sign *= miss  # the negated score
         return Terms(np.negative(loss, out=loss), np.negative(sign, out=sign)[None], information)
 
     def proba(self, index: np.ndarray) -> np.ndarray:
@@ -73,6 +73,7 @@ class Softmax(LogitFamily):
         return Terms(own - np.log1p(excess), score, information)
 
     def log_proba(self, index: np.ndarray) -> np.ndarray:
+        # The largest exponential is exactly 1, and log1p takes the sum of the rest.
         lowered = index - index.max(axis=0)
         top = lowered == 0
         below_top = (np.exp(lowered) * ~top).sum(axis=0)

@@ -39,7 +39,7 @@ def _tail_and_density(index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _terms(index: np.ndarray, sign: np.ndarray, tail: np.ndarray, density: np.ndarray, with_hessian: bool) -> Terms:
-    """Of log Φ(z), for z = sign · index.
+    """The terms of log Φ(z), for z = sign · index.
 
     With the inverse Mills ratio λ = φ(z) / Φ(z), the score is sign · λ and the information is λ (λ + z) (Greene,
     Econometric Analysis, on the probit's Hessian).
@@ -48,11 +48,11 @@ def _terms(index: np.ndarray, sign: np.ndarray, tail: np.ndarray, density: np.nd
     likely = z > 0
     # Arithmetic on the mask is exact here, and several times faster than np.where.
     log_p = likely * np.log1p(-tail) + ~likely * np.log(tail)
-    mills = density / np.abs(likely - tail)
+    mills = density / np.abs(likely - tail)  # Φ(z) is 1 − tail where z is positive, and the tail elsewhere
     gap = mills + z
     far = z < -_TAIL
     if far.any():
-        # Laplace's continued fraction gives the Mills ratio's excess over |z| with no cancellation.
+        # Laplace's continued fraction gives λ − |z| with no cancellation.
         # It is 1 / (|z| + 2 / (|z| + 3 / ...)): Abramowitz and Stegun (1964), 26.2.14.
         depth, excess = -z[far], 0.0
         for term in range(_FRACTION_TERMS, 0, -1):

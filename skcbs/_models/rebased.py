@@ -1,6 +1,7 @@
 """An index whose nearly dependent columns are replaced by what the other columns leave of them.
 
-A Gram matrix of a start time and an end time has lost the gap between them. One of the start and the gap has not.
+The Gram matrix of a start time and an end time loses the duration to rounding.
+That of the start time and the duration keeps it.
 """
 
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ class Rebase(NamedTuple):
     Attributes
     ----------
     positions : ndarray of shape (r,)
-        The parameters that are replaced. None is an intercept.
+        The parameters that are replaced, which are never intercepts.
     directions : ndarray of shape (P, r)
         The old parameters that one unit of each new parameter stands for.
     """

@@ -13,7 +13,8 @@ _PRECEDENCE = 2.0**5  # scales up the columns that pivoting must take first
 def invert(matrix: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
     """A positive definite inverse of the rows and columns in `free`, with zeros elsewhere.
 
-    Where the matrix is not positive definite its eigenvalues are made so, which keeps a Newton step uphill.
+    Where the matrix is not positive definite, its eigenvalues at a unit diagonal are replaced by their absolute values.
+    That keeps a Newton step uphill.
     A block diagonal matrix is given as a stack of semidefinite blocks, (T, G, G), with `free` of shape (T, G).
     """
     if matrix.ndim == 3:
@@ -69,13 +70,14 @@ def null_space(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def weak_columns(gram: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The r columns that the others all but determine, by pivoted Cholesky; those in the mask `first` are kept.
+    """The positions of the r columns that the others all but determine, and the combinations that give their residuals.
 
-    Also the combinations, (P, r), that take from each of them its regression on the others.
+    Pivoted Cholesky, U'U, chooses the columns to keep, starting with those in the mask `first`.
+    A combination, one column of a (P, r) array, is a weak column less its regression on the kept ones, U₁₁⁻¹ U₁₂.
     """
     scale = diagonal_scale(gram) / np.where(first, _PRECEDENCE, 1.0)
     factor, order, rank, _ = lapack.dpstrf(gram / scale / scale[:, None], tol=_WEAK)
-    kept, weak = order[:rank] - 1, order[rank:] - 1
+    kept, weak = order[:rank] - 1, order[rank:] - 1  # LAPACK counts from 1
     combinations = np.zeros((len(gram), len(weak)))
     combinations[weak, np.arange(len(weak))] = 1.0
     combinations[kept] = -solve_triangular(factor[:rank, :rank], factor[:rank, rank:], check_finite=False)
@@ -107,6 +109,7 @@ def nearest_semidefinite(matrix: np.ndarray) -> np.ndarray:
 
 
 def _scaled_eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The ascending eigenvalues and the eigenvectors of the matrix scaled to a unit diagonal; and the scale."""
     scale = diagonal_scale(matrix)
     values, vectors = np.linalg.eigh(matrix / scale / scale[:, None])
     return values, vectors, scale

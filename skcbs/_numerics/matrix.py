@@ -49,6 +49,7 @@ class Matrix:
         return self.n_columns
 
     def block(self, rows: slice) -> Block:
+        """These rows in float64, shifted. It may be a view of the data, so it must not be written to."""
         if isinstance(self.data, list):
             block = np.empty((rows.stop - rows.start, len(self.data)), order="F")
             for position, column in enumerate(self.data):
@@ -81,7 +82,7 @@ class Matrix:
             yield values[:: 1 + len(values) // _SAMPLED_VALUES].astype(float)
 
     def select(self, positions: Sequence[int]) -> "Matrix":
-        """Some of the columns."""
+        """Some of the columns, dense and with no shift."""
         return Matrix([self.column(position) for position in positions], self.n_rows)
 
     def take(self, rows: np.ndarray) -> Self:

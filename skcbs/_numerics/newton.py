@@ -38,9 +38,22 @@ Objective = Callable[[np.ndarray, bool], Point]
 
 
 class Optimum(NamedTuple):
-    """`params` is one `step` past the last `point` evaluated; `inverse` gave that step.
+    """Where a search ended.
 
-    The way there was `smooth` if no step had to be cut, and the decrements never stalled.
+    Attributes
+    ----------
+    params : ndarray
+        One `step` past `point`. If the line search failed or the iterations ran out, they are those of `point` itself.
+    step : ndarray
+        The last step proposed.
+    point : Point
+        The last point accepted.
+    inverse : ndarray
+        The inverse of the Hessian at `point`, exact or by BFGS.
+    n_iter : int
+    converged : bool
+    smooth : bool
+        Whether the line search cut no step, and the decrements never stalled.
     """
 
     params: np.ndarray
@@ -90,12 +103,25 @@ def maximize(
     reach: Callable[[np.ndarray], float] | None = None,
     settled: Callable[[np.ndarray, np.ndarray, Point], bool] | None = None,
 ) -> Optimum:
-    """Maximise over the parameters in `free`, from `params`, where the objective is `point` if that is known.
+    """Maximise the objective, starting from `params`.
 
-    Given an approximate `inverse` Hessian, steps need only gradients (BFGS) for as long as that converges quickly.
-    When exact steps shrink slowly, `diverging` is shown the step, and may end the search. A step whose `reach` is
-    over 1 is first cut to that. A small exact step ends the search only if `settled`, given the parameters, the step
-    and the point, agrees.
+    Parameters
+    ----------
+    objective : Objective
+    params : ndarray
+    stop : Stop
+    free : ndarray of bool, optional
+        The parameters that may move. By default, all.
+    inverse : ndarray, optional
+        An approximate inverse Hessian. With it, steps need only gradients (BFGS) for as long as they shrink quickly.
+    point : Point, optional
+        The objective at `params`, if it is known.
+    diverging : callable, optional
+        Takes the step and the point, when exact steps shrink slowly. True ends the search, unconverged.
+    reach : callable, optional
+        Takes a step, and gives its length over the longest allowed. A longer step is shortened before the line search.
+    settled : callable, optional
+        Takes the parameters, the step and the point. A small exact step ends the search only if this is true.
     """
     point = point or finite(objective(params, inverse is None))
     previous, smooth = np.inf, True
@@ -111,13 +137,14 @@ def maximize(
             inverse = invert(point.hessian, free)
         assert inverse is not None
         step = matvec(inverse, point.gradient)
-        promise = max(float(np.dot(step, point.gradient)), 0.0)
+        promise = max(float(np.dot(step, point.gradient)), 0.0)  # the step's rise, to first order
         decrement = (promise / stop.unit) ** 0.5
         rate = decrement / previous if previous else 1.0
         slow, stalling = rate > _SLOW, rate > _STALLING
         smooth = smooth and not stalling
-        near = decrement**2 <= stop.tol
-        left = decrement * rate if n_iter > 1 else decrement  # after this step, if it gains what the last one did
+        near = decrement**2 <= stop.tol  # an exact step about squares the decrement
+        # The decrement left after this step, if it shrinks at the same rate again.
+        left = decrement * rate if n_iter > 1 else decrement
 
         # 2. Stop, or go on.
         if exact:

@@ -42,7 +42,10 @@ def rounding_of(values: np.ndarray) -> tuple[float, float, float]:
 
 
 def _is_single(values: np.ndarray, whole: bool) -> bool:
-    """Whether the values were rounded to float32."""
+    """Whether the values were rounded to float32.
+
+    They must fit a float32 and need its last bits. Whole numbers are exact up to 2²⁴, so only larger ones are evidence.
+    """
     singles = values.astype(np.float32)
     if (singles != values).any() or not (singles.view(np.uint32) & _LAST_BITS).any():
         return False

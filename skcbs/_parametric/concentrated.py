@@ -57,7 +57,7 @@ class NormalDetail(NamedTuple):
 
 
 class ConcentratedLikelihood:
-    """It keeps the last nuisance, as the start of the next inner problem.
+    """ℓ(θ). It keeps the last nuisance, as the start of the next inner problem.
 
     Where the design says nothing of the shares, their log odds start at `log_odds`, and stay there if `held`.
     """
@@ -74,14 +74,14 @@ class ConcentratedLikelihood:
                 counted = (strata.counted if isinstance(strata, KnownTotals) else strata.drawn)[0]
         self.rows = RowLikelihood(index, link, strata.rows.outcome, strata.rows.frequency, shares)
         self.term = NormalTerm(link, strata.class_counts, counted, log_odds, link.index_of(shares)[0])
-        self.free = np.array([not held, True])
+        self.free = np.array([not held, True])  # of the nuisance: the log odds, and the log spread
         self.log_odds = log_odds
         self.log_stretch = 0.0  # of the index's spread in the population over that in the sample
         self.centre, self.scatter = _moments(problem)
 
     def evaluate(self, params: np.ndarray, with_hessian: bool) -> Point:
         """Always with the Hessian, which the inner problem needs in any case."""
-        jacobian = np.array([self.centre, 2 * self.scatter @ params])
+        jacobian = np.array([self.centre, 2 * self.scatter @ params])  # of u = (x̄'θ, θ'Sθ)
         mean = self.centre @ params
         variance = jacobian[1] @ params / 2 + _LEAST_VARIANCE
 
@@ -103,7 +103,7 @@ class ConcentratedLikelihood:
         self.log_stretch = log_spread - np.log(variance) / 2
 
         # 2. The maximum's derivatives in u. T was last evaluated one step short of it, which is extrapolated.
-        # The Hessian of a profile is the Schur complement, H_uu − H_uν H_νν⁻¹ H_νu.
+        # The Hessian of a profile is the Schur complement, H_uu − H_uν H_νν⁻¹ H_νu. Positions :2 are ν, and 2: are u.
         value, gradient, hessian, _ = best.point.detail
         cross = hessian[2:, :2]
         last_rise = gradient[:2] @ best.step / 2
@@ -141,6 +141,8 @@ class ConcentratedLikelihood:
         direct = regressors * unweigh(detail.residual[0], frequency)[:, None]
 
         # A unit at x̄ + d moves x̄ by d / n and S by d d' / n. That moves the Jacobian of u, and u itself.
+        # For T's gradient (g_m, g_v) and negated Hessian H in u, and the Jacobian J, n times the gradient moves by
+        # (g_m + 2 g_v d'θ) d − J'H (d'θ, (d'θ)²)'.
         deviations = np.subtract(regressors, self.centre, out=regressors)
         gap = deviations @ detail.params
         in_mean, in_variance = detail.moment_gradient

@@ -23,6 +23,7 @@ def estimate_normal(problem: Problem, options: Options) -> Estimate:
 
 
 def climb(likelihood: ConcentratedLikelihood, start: Solution, options: Options) -> tuple[Solution, Point]:
+    """Maximise from `start`, under its penalty and with its aliased terms held."""
     stop = Stop(options.tol, options.max_iter, likelihood.problem.unit)
     optimum = maximize(penalized(likelihood.evaluate, start.whole_penalty), start.params, stop, free=~start.aliased)
     return start.continued_to(optimum), optimum.point

@@ -47,6 +47,7 @@ def estimate_free_shares(problem: Problem, options: Options) -> FreeSharesEstima
     log_odds = point.detail.log_odds
     estimate_normal(_at(problem, log_odds), options)  # for its checks, which need shares
 
+    # Each grid point's parameters and log odds, and its log likelihood, are kept as gaps from the maximum.
     path = np.column_stack([[each.params for each in solutions], SHARE_GRID])
     profile = ShareProfile(path - np.append(solution.params, log_odds), point.value - heights)
     if slopes_only:
@@ -76,5 +77,6 @@ def _at(problem: Problem, log_odds: float) -> Problem:
 
 
 def _fit_roughly(problem: Problem, options: Options) -> tuple[Solution, Point]:
+    """One point of the profile: the fit at given shares, to a loose tolerance and without the checks."""
     rough = options._replace(cov_type=None, tol=_GRID_TOL)
     return climb(ConcentratedLikelihood(problem), estimate_conditional(problem, rough).solution, rough)

@@ -17,9 +17,9 @@ from skcbs._numerics.newton import Point
 # A class with a share of 1e-15 lies about 8 spreads out. On smooth integrands the trapezoid rule's error falls
 # exponentially with the step: these give 1e-12 for cloglog, the roughest link.
 _REACH = 16.0  # in spreads
-_STEP = 0.5
-_STEP_IN_INDEX = 0.35
-_MOST_NODES = 10_000
+_STEP = 0.5  # the longest step, in spreads
+_STEP_IN_INDEX = 0.35  # the longest step, in units of the index
+_MOST_NODES = 10_000  # on each side of zero
 _SIGNS = np.array([-1.0, 1.0])  # of each class's log share in the log odds
 _SOLVED = 1e-9  # a gap in log odds that one more step takes to rounding
 _MOST_STEPS = 100
@@ -125,6 +125,7 @@ class NormalTerm:
 
         # Change from m to the log odds, of which m is an implicit function. By the chain rule, the Hessian also
         # gains the curvature of that function, times the gradient in m.
+        # For the log odds L(m, log s), m has the gradient (1, −∂L/∂log s) / (∂L/∂m).
         change = np.eye(4)
         change[0, :2] = np.array([1.0, -found.gradient[1]]) / found.gradient[0]
         hessian[:2, :2] += found.hessian * (gradient[0] / found.gradient[0])
@@ -143,6 +144,9 @@ class NormalTerm:
 
     def evidence(self, log_odds: float) -> Evidence:
         """Σ_j N_j log(Q_j / Q̂_j): the counts' binomial log likelihood, less its peak at Q̂ = N_j / N.
+
+        Under known rates the counts are the sample's own, and Q_j here is the class's expected share of the sample.
+        Its log odds differ from the population's by a constant, so the same formulas hold.
 
         It is found from Q̂_j / Q_j − 1, so that huge counts do not drown the rest of the likelihood in rounding.
         """

@@ -12,10 +12,10 @@ from skcbs._parametric.normal_index import normal_nodes
 _MOST_PROBED = 2_000  # rows; SciPy's Shapiro-Wilk p-value is accurate up to 5,000
 _LEAST_PROBED = 8  # fewer rows say next to nothing of a distribution's shape
 _TAIL = 1e-12  # keeps a quantile's normal score finite
-_FEW_VALUES = 10
+_FEW_VALUES = 10  # the most distinct values of a column that is called discrete
 _LEVEL = 1e-4  # of each check, over all columns
 _NEAR_NORMAL = 0.99  # Shapiro and Wilk's W for rounding to a third of a standard deviation, which does no harm
-_SMALL_GAP = 0.25  # standard errors
+_SMALL_GAP = 0.25  # standard errors, by which two fits may differ beyond their noise
 
 
 class NotNormalError(ValueError):
@@ -38,8 +38,9 @@ def refuse_discrete(problem: Problem) -> None:
 def refuse_non_normal(problem: Problem, detail: NormalDetail) -> None:
     """Undo the sampling, and test each column (Shapiro and Wilk 1965).
 
-    The outcome bends only the index. So move each row along the regression of the columns on the index, to the same
-    quantile of the population that it has in its class: under the model the rows are then a normal sample.
+    Sampling on the outcome changes the distribution of the index, and not that of the columns given the index.
+    So each row is moved along the regression of the columns on the index, until its index has the quantile in the
+    population that it had in its class. Under the model the rows are then a normal sample.
     """
     rows = _probe(problem, independent=True)
     if len(rows) < _LEAST_PROBED:
@@ -71,7 +72,11 @@ def refuse_non_normal(problem: Problem, detail: NormalDetail) -> None:
 
 
 def refuse_disagreement(estimate: Estimate, conditional: Estimate) -> None:
-    """Hausman's test against the fit that assumes nothing of the features. It sees what single columns do not show."""
+    """Hausman's (1978) test against the fit that assumes nothing of the features. It sees what single columns do not.
+
+    Each coefficient is tested by itself, with Bonferroni's correction.
+    The variance of its gap is found from the difference of the rows' influences on the two fits.
+    """
     problem, solution = estimate.problem, conditional.solution
     if solution.separated.any():
         return
@@ -80,7 +85,8 @@ def refuse_disagreement(estimate: Estimate, conditional: Estimate) -> None:
     influence_on_gap = Scores.from_rows((basis @ (_influence(estimate) - _influence(conditional)).T).T)
     noise = np.sqrt(problem.strata.variance().meat(influence_on_gap, problem.clusters).matrix.diagonal())
     error = np.sqrt(basis.covariance(solution.bread).diagonal())
-    failed = gap > -special.ndtri(_LEVEL / len(gap) / 2) * noise + _SMALL_GAP * error
+    critical = -special.ndtri(_LEVEL / len(gap) / 2)
+    failed = gap > critical * noise + _SMALL_GAP * error
     if failed.any():
         finding = (
             f"is not jointly normal, or the model is wrong: assuming both moves a coefficient by "
@@ -111,4 +117,5 @@ def _probe(problem: Problem, independent: bool) -> np.ndarray:
 
 
 def _columns(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """The regressors of these rows, (len(rows), P), which are the scores of a residual of 1."""
     return Scores(problem.index.take(rows), np.ones((1, len(rows)))).rows()
