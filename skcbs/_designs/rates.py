@@ -68,6 +68,8 @@ class SamplingRates(Design):
         return list(dict.fromkeys(value for value in self._entries().values if isinstance(value, str)))
 
     def _resolve(self, rows: Rows) -> Strata:
+        if self.rule is not None and rows.rate_columns:
+            raise DesignError("A rule sets one rate per stratum, and these rates name a column. Leave rule out.")
         if isinstance(self.rates, str):
             is_own_class = rows.outcome == np.arange(len(rows.classes))[:, None]
             row_rate = np.where(is_own_class, _rate_column(rows, self.rates), np.nan)

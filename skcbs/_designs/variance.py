@@ -182,6 +182,7 @@ def _subtract_down_to(clustered: np.ndarray, correction: np.ndarray, floor: np.n
     For an intercept the two terms are large and nearly equal, and with few clusters the first is noisy. Their bare
     difference is unbiased, but now and then near zero. The directions are those in which `clustered` is the identity
     and `correction` is diagonal, so that slopes, which the correction hardly touches, keep their clustered variance.
+    The floor is this library's own rule; the section "clusters" of benchmarks/monte_carlo.py measures its coverage.
     Where `clustered` is itself under `floor`, it is the bound.
     """
     root, inverse_root = roots(clustered)

@@ -124,7 +124,7 @@ class LinearClassifier(DesignedClassifier):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.classifier_tags.multi_class = self.model not in ("probit", "cloglog")
+        tags.classifier_tags.multi_class = self.model == "logit" or not isinstance(self.model, str)
         return tags
 
     def _options(self) -> Options:

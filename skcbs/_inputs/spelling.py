@@ -27,6 +27,7 @@ def check_labels(labels: np.ndarray) -> None:
         raise ValueError(
             f"y has labels that differ only by case or spaces: {listing(twins)}. Spell them alike, as "
             "y.str.lower().str.split().str.join(' ') does. If they are different classes, give them different names."
+            + _accents_advice(twins)
         )
 
 
@@ -38,7 +39,7 @@ def check_names(levels: np.ndarray, what: str) -> None:
     if twins:
         raise ValueError(
             f"{what} has values that differ only by spaces: {listing(twins)}. Spell them alike, as "
-            ".str.split().str.join(' ') does."
+            ".str.split().str.join(' ') does." + _accents_advice(twins)
         )
     # Genotypes and generated ids do differ by case alone.
     warn(
@@ -53,6 +54,12 @@ def blank_values(levels: np.ndarray) -> list[str]:
     if not _is_text(levels):
         return []
     return [level for level in levels.tolist() if level.strip() in _MISSING_AS_TEXT]
+
+
+def _accents_advice(twins: list[str]) -> str:
+    if all(unicodedata.is_normalized("NFC", text) for text in twins):
+        return ""
+    return " An accent is encoded in two ways here, which .str.normalize('NFC') mends."
 
 
 def _is_text(levels: np.ndarray) -> bool:

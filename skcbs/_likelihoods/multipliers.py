@@ -66,7 +66,10 @@ class InnerProblem:
         return multipliers.T if self.cells is None else multipliers.T.take(self.cells[rows], axis=1)
 
     def minimize(self, proba: np.ndarray, guess: np.ndarray) -> Multipliers:
-        """The minimum in every cell, given each group's probability, (G, n_rows). F is NaN if it has none."""
+        """The minimum in every cell, given each group's probability, (G, n_rows).
+
+        F is NaN if no start is feasible. Where there is no minimum, the fitted shares miss the known ones.
+        """
 
         def objective(params: np.ndarray, with_hessian: bool) -> Point:
             return self._evaluate(proba, params.reshape(guess.shape), with_hessian)

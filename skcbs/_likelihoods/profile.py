@@ -3,8 +3,8 @@
     ℓ(θ) = Σ_i log P(y_i | x_i) + Σ_t min over λ of F_t(λ, θ)
 
 F is the inner problem of `multipliers.py`. By the envelope theorem ℓ's gradient is that at fixed λ, which is the tilted
-likelihood's. Its negated Hessian is the tilted one plus Σ_t C_t' F_t''⁻¹ C_t, where C_t is the derivative in θ of F_t's
-gradient in λ.
+likelihood's. Its negated Hessian is the tilted one plus Σ_t C_t' F_t''⁻¹ C_t, where C_t is minus the derivative in θ of
+F_t's gradient in λ.
 """
 
 from typing import NamedTuple

@@ -18,7 +18,7 @@ from skcbs._inputs.messages import listing
 from skcbs._sampling import ids, keys
 from skcbs._sampling.base import Draw, split_outcome
 from skcbs._sampling.engines import engine_of
-from skcbs._sampling.grid import Grid
+from skcbs._sampling.grid import PopulationStrata
 from skcbs._sampling.plan import Plan
 from skcbs._sampling.select import overdraws, tally
 from skcbs.exceptions import DesignError
@@ -166,7 +166,9 @@ class LazyPopulation:
         if not nw.concat([self.counts[:, columns], recount[:, columns]]).is_duplicated().all():
             raise _changed()
 
-    def _check_whole_strata(self, found: nw.DataFrame, stratum: np.ndarray, grid: Grid, whole: np.ndarray) -> None:
+    def _check_whole_strata(
+        self, found: nw.DataFrame, stratum: np.ndarray, grid: PopulationStrata, whole: np.ndarray
+    ) -> None:
         """Refuse rows of the strata that were collected `whole`, if they are not the rows that were counted."""
         agrees = tally(stratum, len(whole)) == grid.population
         if self.id is not None:

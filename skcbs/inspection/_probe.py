@@ -87,10 +87,10 @@ class Probe:
         if self.predictor.is_bare or column.numbers is None or callable(change) or column.key in self.availability:
             return
         # An encoder that ignores unknown levels gives every number between two levels the features of no level.
-        levels = np.unique(column.numbers)
+        levels = np.unique(column.numbers[~np.isnan(column.numbers)])
         if np.ndim(change) or not isinstance(change, int | float | np.number) or change in levels:
             return
-        if len(levels) <= MOST_LEVELS and self._ignores_strangers(column, levels):
+        if 1 < len(levels) <= MOST_LEVELS and self._ignores_strangers(column, levels):
             raise ValueError(
                 f"The model takes {column.name!r} as categories, and {change!r} is none of them: {listing(levels)}."
             )

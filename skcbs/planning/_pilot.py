@@ -39,7 +39,7 @@ from skcbs.inspection._predictor import Predictor
 from skcbs.inspection._study import Study
 
 
-class Sandwich(NamedTuple):
+class BreadAndMeat(NamedTuple):
     """B and M, each (P, P)."""
 
     bread: np.ndarray
@@ -132,7 +132,7 @@ class Pilot:
         variance = np.maximum(((lever @ meat) * lever).sum(axis=1), 0)
         return np.where(self.predictor.coefficients.have_errors, np.sqrt(variance), np.nan)
 
-    def _sandwich(self, sizes: np.ndarray) -> Sandwich:
+    def _sandwich(self, sizes: np.ndarray) -> BreadAndMeat:
         if isinstance(self.predictor.estimator, WESMLClassifier):
             return self._weighted_sandwich(sizes)
         return self._conditional_sandwich(sizes)
@@ -167,22 +167,23 @@ class Pilot:
     def _weighted_bread(self) -> np.ndarray:
         assert self.by_class.information is not None
         information = np.einsum("jm,jklm->klm", self._stratum_units, self.by_class.information)
-        # The penalty was set against weights that give the cases a mean of 1.
-        unit = self.population[:, self.case].sum() / self.strata.class_counts[self.case]
+        # The penalty was set against weights that give the rarest class a mean of 1.
+        totals = self.population.sum(axis=0)
+        unit = totals.min() / self.strata.class_counts[totals.argmin()]
         return self._bread(self.index.gram(self.data, information), unit)
 
-    def _weighted_sandwich(self, sizes: np.ndarray) -> Sandwich:
+    def _weighted_sandwich(self, sizes: np.ndarray) -> BreadAndMeat:
         weights = divide(self.population, sizes)[self.cell].T  # 1 / r_j
         squares = self._squares(self._stratum_units * weights, self.by_class.score)
-        return Sandwich(self._weighted_bread, squares - self._fixed(self._totals, sizes))
+        return BreadAndMeat(self._weighted_bread, squares - self._fixed(self._totals, sizes))
 
-    def _conditional_sandwich(self, sizes: np.ndarray) -> Sandwich:
+    def _conditional_sandwich(self, sizes: np.ndarray) -> BreadAndMeat:
         sampled = self.units * stratum_rates(sizes, self.population)[self.cell].T  # a_ij r_j
         proba = divide(sampled, np.broadcast_to(sampled.sum(axis=0), sampled.shape))  # q_ij
         score = self.by_class.score - np.einsum("jm,jkm->km", proba, self.by_class.score)  # c_ij
         information = self._squares(sampled, score)
         fixed = self._fixed(self._sums(sampled, score), sizes)
-        return Sandwich(self._bread(information), information - fixed)
+        return BreadAndMeat(self._bread(information), information - fixed)
 
     def _fixed(self, totals: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """F, the variance that holding the sizes fixed removes."""

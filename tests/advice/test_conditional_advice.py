@@ -128,3 +128,22 @@ def test_a_metric_that_swallows_the_weights_is_given_them():
         population_scorer(lambda y, said, **_: accuracy_score(y, said), design)(model, y[:, None], y)
     passed_on = population_scorer(lambda y, said, **weights: accuracy_score(y, said, **weights), design)
     assert passed_on(model, y[:, None], y) == pytest.approx(0.99)
+
+
+def test_a_rule_beside_a_rate_column_is_left_out(sample):
+    X, rates = sample.features.assign(rate=0.1), {0: "rate", 1: 1.0}
+    rule = skcbs.PopulationCounts({0: 10**5, 1: 10**4}, sizes=500)
+    with pytest.raises(DesignError, match="Leave rule out"):
+        WESMLClassifier(SamplingRates(rates, rule=rule)).fit(X, sample.y)
+    expected = WESMLClassifier(SamplingRates({0: 0.1, 1: 1.0})).fit(sample.features, sample.y)
+    assert_allclose(WESMLClassifier(SamplingRates(rates)).fit(X, sample.y).params_, expected.params_)
+
+
+def test_accents_in_two_encodings_are_normalised(sample):
+    labels = sample.y.map({0: "sain", 1: "d\u00e9c\u00e8s"})
+    mixed = labels.where(np.arange(len(labels)) % 2 == 0, labels.str.normalize("NFD"))
+    model = WESMLClassifier(skcbs.RandomSample())
+    with pytest.raises(ValueError, match=r"normalize\('NFC'\)"):
+        model.fit(sample.features, mixed)
+    found = model.fit(sample.features, mixed.str.normalize("NFC")).params_
+    assert_allclose(found, model.fit(sample.features, labels).params_)
