@@ -13,7 +13,7 @@ from skcbs._sampling.select import tally
 
 
 @dataclass(frozen=True)
-class PopulationStrata:
+class Population:
     """The strata of a population: cells by groups of classes, flattened.
 
     The stratum of cell c and group g is ``c * len(labels) + g``.
@@ -38,7 +38,7 @@ class PopulationStrata:
     totals: np.ndarray
 
     @classmethod
-    def count(cls, rows: Rows, units: np.ndarray | None, labels: list[Any], stratum: np.ndarray) -> "PopulationStrata":
+    def count(cls, rows: Rows, units: np.ndarray | None, labels: list[Any], stratum: np.ndarray) -> "Population":
         """Count the strata. `units` are the frequencies, if those are whole numbers."""
         n_strata = len(rows.cell_keys) * len(labels)
         population = tally(stratum, n_strata, units)
@@ -47,7 +47,7 @@ class PopulationStrata:
         return cls(rows.cell_keys, labels, stratum, population, totals)
 
     @classmethod
-    def by_class(cls, rows: Rows, units: np.ndarray | None) -> "PopulationStrata":
+    def by_class(cls, rows: Rows, units: np.ndarray | None) -> "Population":
         """One stratum for each class in each cell."""
         stratum = rows.strata_codes(np.arange(len(rows.classes)))
         return cls.count(rows, units, plain_list(rows.classes), stratum)

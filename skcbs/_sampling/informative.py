@@ -14,7 +14,7 @@ from skcbs._inputs.frames import column_names, is_frame, is_lazy, take_rows
 from skcbs._inputs.messages import check_number
 from skcbs._numerics.weights import or_ones, weigh
 from skcbs._sampling.base import Draw, Sampler, generator, split_outcome
-from skcbs._sampling.grid import PopulationStrata
+from skcbs._sampling.grid import Population
 from skcbs._sampling.guide import guide_risks
 from skcbs._sampling.plan import UNLIMITED
 from skcbs._sampling.select import draw_rows, draw_units, tally
@@ -112,7 +112,7 @@ class InformativeSampler(Sampler):
         if kept is not None:
             X = take_rows(X, kept)
         units = whole_units(rows.frequency)
-        grid = PopulationStrata.by_class(rows, units)
+        grid = Population.by_class(rows, units)
         case = case_position(rows.classes, grid.totals, None)
         names = _rate_names(grid.labels, case, X)
         wanted = self._wanted(grid, case)
@@ -150,7 +150,7 @@ class InformativeSampler(Sampler):
                 "frame, or use ChoiceBasedSampler."
             )
 
-    def _wanted(self, grid: PopulationStrata, case: int) -> np.ndarray:
+    def _wanted(self, grid: Population, case: int) -> np.ndarray:
         """The expected size of each class: every case, and `ratio` times as many of each other class, at least 1."""
         n_cases = grid.population[case]
         n_controls = np.clip(np.floor(self.ratio * n_cases + 0.5), 1, UNLIMITED)  # halves round up
@@ -162,7 +162,7 @@ class InformativeSampler(Sampler):
         self,
         X: Any,
         classes: np.ndarray,
-        grid: PopulationStrata,
+        grid: Population,
         units: np.ndarray | None,
         case: int,
         rng: np.random.Generator,
@@ -264,7 +264,7 @@ def _keep_independently(
 
 
 def _keep_evenly(
-    grid: PopulationStrata, units: np.ndarray | None, sizes: np.ndarray, rng: np.random.Generator
+    grid: Population, units: np.ndarray | None, sizes: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """As `_keep_independently`, for a uniform draw of fixed sizes."""
     if units is None:

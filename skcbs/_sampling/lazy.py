@@ -18,7 +18,7 @@ from skcbs._inputs.messages import listing
 from skcbs._sampling import ids, keys
 from skcbs._sampling.base import Draw, split_outcome
 from skcbs._sampling.engines import engine_of
-from skcbs._sampling.grid import PopulationStrata
+from skcbs._sampling.grid import Population
 from skcbs._sampling.plan import Plan
 from skcbs._sampling.select import overdraws, tally
 from skcbs.exceptions import DesignError
@@ -167,7 +167,7 @@ class LazyPopulation:
             raise _changed()
 
     def _check_whole_strata(
-        self, found: nw.DataFrame, stratum: np.ndarray, grid: PopulationStrata, whole: np.ndarray
+        self, found: nw.DataFrame, stratum: np.ndarray, grid: Population, whole: np.ndarray
     ) -> None:
         """Refuse rows of the strata that were collected `whole`, if they are not the rows that were counted."""
         agrees = tally(stratum, len(whole)) == grid.population

@@ -14,7 +14,7 @@ from skcbs._designs.rows import Rows
 from skcbs._designs.tables import align_table
 from skcbs._designs.totals import PopulationCounts
 from skcbs._inputs.messages import check_choice, check_number, listing
-from skcbs._sampling.grid import PopulationStrata
+from skcbs._sampling.grid import Population
 from skcbs._sampling.select import SAFE_DEVIATIONS
 from skcbs.exceptions import DesignError
 
@@ -26,7 +26,7 @@ UNLIMITED = 2.0**62
 class Plan:
     """What was asked of each stratum, what it gives this time, and the design of such a sample."""
 
-    grid: PopulationStrata
+    grid: Population
     wanted: np.ndarray
     sizes: np.ndarray
     design: Design
@@ -61,7 +61,7 @@ class Rule:
         elif self.rates is not None:
             grid, wanted, rates = self._by_rates(rows, units)
         else:
-            grid = PopulationStrata.by_class(rows, units)
+            grid = Population.by_class(rows, units)
             wanted, matched = self._by_ratio(grid, rows.classes)
             rates = grid.rates(wanted)
 
@@ -83,7 +83,7 @@ class Rule:
             return Plan(grid, wanted, sizes, matched)
         return Plan(grid, wanted, sizes, self._counts_design(grid, wanted, sizes))
 
-    def _counts_design(self, grid: PopulationStrata, wanted: np.ndarray, sizes: np.ndarray) -> PopulationCounts:
+    def _counts_design(self, grid: Population, wanted: np.ndarray, sizes: np.ndarray) -> PopulationCounts:
         # A stratum that gave all it had declares the size that was asked of it.
         # That size decides what its rate would have been with one more unit.
         declared = np.where(sizes == grid.population, np.maximum(wanted, sizes), sizes)
@@ -95,7 +95,7 @@ class Rule:
             ignore_columns=self.id_column,
         )
 
-    def _by_ratio(self, grid: PopulationStrata, classes: np.ndarray) -> tuple[np.ndarray, MatchedSample | None]:
+    def _by_ratio(self, grid: Population, classes: np.ndarray) -> tuple[np.ndarray, MatchedSample | None]:
         """The sizes that the ratio asks for; and the design, if whole units are matched within cells."""
         shape = len(grid.cells), len(classes)
         class_totals = grid.totals.reshape(shape).sum(axis=0)
@@ -115,7 +115,7 @@ class Rule:
             ignore_columns=self.id_column,
         )
 
-    def _by_sizes(self, rows: Rows, units: np.ndarray | None) -> tuple[PopulationStrata, np.ndarray, np.ndarray]:
+    def _by_sizes(self, rows: Rows, units: np.ndarray | None) -> tuple[Population, np.ndarray, np.ndarray]:
         """The strata of ``sizes``, with the size and the rate of each."""
         grid, values = self._read(self.sizes, "sizes", rows, units)
         sizes = np.nan_to_num(values)
@@ -127,7 +127,7 @@ class Rule:
         wanted = np.minimum(sizes, UNLIMITED).astype(np.int64)
         return grid, wanted, grid.rates(wanted)
 
-    def _by_rates(self, rows: Rows, units: np.ndarray | None) -> tuple[PopulationStrata, np.ndarray, np.ndarray]:
+    def _by_rates(self, rows: Rows, units: np.ndarray | None) -> tuple[Population, np.ndarray, np.ndarray]:
         """The strata of ``rates``, with the size and the rate of each."""
         grid, values = self._read(self.rates, "rates", rows, units)
         rates = np.nan_to_num(values, nan=1.0)
@@ -142,19 +142,17 @@ class Rule:
         fewest = np.where(expected > 0, 1, 0)
         return grid, np.maximum(nearest, fewest).astype(np.int64), rates
 
-    def _read(
-        self, given: Any, argument: str, rows: Rows, units: np.ndarray | None
-    ) -> tuple[PopulationStrata, np.ndarray]:
+    def _read(self, given: Any, argument: str, rows: Rows, units: np.ndarray | None) -> tuple[Population, np.ndarray]:
         """The strata of a table, and its value for each. Only an empty stratum can lack one, and has NaN."""
         entries = read_table(given, argument)
         table = align_table(entries, replace(rows, frequency=None), argument)
-        grid = PopulationStrata.count(rows, units, table.labels, table.stratum)
+        grid = Population.count(rows, units, table.labels, table.stratum)
         values = table.values[: len(grid.cells)].ravel()
         if not values[grid.population > 0].any():
             raise DesignError(f"{argument} is 0 for every stratum of the data, so nothing would be drawn.")
         return grid, values
 
-    def _rates_design(self, grid: PopulationStrata, rates: np.ndarray, matched: MatchedSample | None) -> Design:
+    def _rates_design(self, grid: Population, rates: np.ndarray, matched: MatchedSample | None) -> Design:
         """The design of a draw with random sizes. An empty stratum that has no rate is given 1."""
         never = (rates == 0) & (grid.population > 0)
         if never.any():

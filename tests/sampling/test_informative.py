@@ -171,3 +171,10 @@ def test_what_it_cannot_do_is_refused_by_name():
         InformativeSampler().fit_resample(pl.DataFrame(X).with_columns(y=y).lazy(), "y")
     with pytest.raises(ValueError, match="give pilot="):
         InformativeSampler(random_state=0).fit(np.full((2000, 1), "text"), y)
+
+
+@pytest.mark.filterwarnings("ignore:InformativeSampler kept")
+def test_a_ratio_past_any_population_keeps_every_row():
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame({"x": rng.normal(size=2000)}), rng.random(2000) < 0.1
+    assert len(InformativeSampler(1e30, random_state=0).fit_resample(X, y)[1]) == len(y)
