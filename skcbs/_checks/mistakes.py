@@ -24,7 +24,7 @@ def doubt_design(design: Design, strata: Strata) -> None:
             "counts of the population that it came from. If they are the whole population, use RandomSample().",
             DesignWarning,
         )
-    elif isinstance(strata, KnownShares) and np.allclose(strata.rate, 1, rtol=1e-9, atol=0):
+    elif isinstance(strata, KnownShares) and strata.rate.min() > 1 - 1e-9:  # the highest rate is 1
         warn(
             "shares equals the mix of these very rows, so nothing is corrected. If the rows are a sample drawn on the "
             "outcome, give the shares of the population that it came from. If they are not, use RandomSample().",

@@ -69,4 +69,5 @@ def is_permuted(one: Any, other: Any) -> bool:
 
 
 def _has_index(value: Any) -> bool:
-    return is_pandas_dataframe(value) or is_pandas_series(value)
+    # The first test is many times quicker than the others, and settles it for arrays and for None.
+    return hasattr(value, "index") and (is_pandas_dataframe(value) or is_pandas_series(value))
