@@ -9,7 +9,7 @@ from skcbs._designs.rows import Rows
 from skcbs._designs.strata import Strata
 from skcbs._designs.totals import PopulationCounts
 from skcbs._designs.totals.strata import PlannedDraw
-from skcbs._inputs.labels import plain_list
+from skcbs._inputs.labels import count_codes, plain_list
 from skcbs._inputs.messages import listing
 from skcbs.exceptions import DesignError
 
@@ -48,7 +48,7 @@ def check_scored_classes(rows: Rows, classes: np.ndarray) -> None:
             f"y has the label {listing(strangers)}, but the model was fitted to {listing(fitted)}. "
             "In cross-validation, stratify the folds (StratifiedKFold)."
         )
-    counts = dict(zip(labels, np.bincount(rows.outcome, rows.frequency), strict=True))
+    counts = dict(zip(labels, count_codes(rows.outcome, len(labels), rows.frequency), strict=True))
     lacking = [label for label in fitted if not counts.get(label)]
     if lacking:
         raise DesignError(
