@@ -131,8 +131,11 @@ def drop_columns(X: Any, names: Sequence[Any]) -> Any:
         return X.drop(columns=present)
     if not is_polars_dataframe(X):
         return nw.from_native(X).drop(present).to_native()
-    kept = [name for name in X.columns if name not in present]
-    return select_columns(X, kept) if kept else X.drop("*")  # a selection of no columns would have no rows
+    # This takes no name for a pattern, and keeps the number of rows where no column is left. The clone shares X's data.
+    rest = X.clone()
+    for name in present:
+        rest.drop_in_place(name)
+    return rest
 
 
 def n_rows(X: Any) -> int:

@@ -14,7 +14,7 @@ from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import d2_log_loss_score
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
@@ -255,8 +255,8 @@ def test_a_logit_of_target_encodings_is_not_judged_by_its_own_rows():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.normal(size=60_000), "shop": rng.integers(800, size=60_000)})
     y = rng.logistic(size=len(X)) < X.x + 1.5 * rng.normal(size=800)[X.shop] - 5.5
-    folds = StratifiedKFold(shuffle=True, random_state=0)
-    encoder = make_column_transformer((TargetEncoder(cv=folds), ["shop"]), remainder="passthrough")
+    np.random.seed(0)  # noqa: NPY002  # no one argument seeds the encoder's folds in every scikit-learn
+    encoder = make_column_transformer((TargetEncoder(), ["shop"]), remainder="passthrough")
     model = CorrectedClassifier(make_pipeline(encoder, LogisticRegression()), ChoiceBasedSampler(3, random_state=0))
     model.fit(X[:20_000], y[:20_000])
     assert level(model, X[20_000:], y[:20_000]) == pytest.approx(1, abs=0.15)  # the fitted rows' prevalence
