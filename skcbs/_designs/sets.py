@@ -9,7 +9,7 @@ from skcbs._designs.clusters import Clusters
 from skcbs._designs.rows import Rows
 from skcbs._designs.strata import UnknownRates
 from skcbs._designs.variance import IndependentDraws, RowScores
-from skcbs._inputs.factorize import factorize_integers
+from skcbs._inputs.factorize import code_type, factorize_integers
 from skcbs._inputs.labels import Codes, count_codes
 from skcbs.exceptions import DesignError
 
@@ -94,7 +94,8 @@ class Sets:
         if rows.frequency is not None:
             row_places[rows.frequency == 0] = len(kept)
         runs = Runs.of_sizes(np.bincount(row_places)[: len(kept)])
-        source = np.argsort(row_places, kind="stable")[: runs.bounds[-1]]
+        # NumPy sorts narrow integers in linear time.
+        source = np.argsort(row_places.astype(code_type(len(kept))), kind="stable")[: runs.bounds[-1]]
         second_is_chosen = (counts[:, 1] <= counts[:, 0])[kept]
         is_chosen = rows.outcome.take(source) == runs.spread(second_is_chosen)
         frequency = None if rows.frequency is None else rows.frequency.take(source)
@@ -161,6 +162,10 @@ class SetStrata(UnknownRates):
         """Among the sets that have both classes, so that a pair which lost a member does not decide the event."""
         counts = count_codes(self.rows.outcome.take(self.sets.source), 2, self.sets.frequency)
         return counts / counts.sum()
+
+    @property
+    def fitted_outcome(self) -> np.ndarray:
+        return self.sets.is_chosen
 
     def variance(self) -> "IndependentSets":
         return IndependentSets(None, self.sets.runs)

@@ -109,6 +109,11 @@ class Strata:
         """Ones at [g, j] where class j belongs to group g."""
         return (self.group == np.arange(self.drawn.shape[1])[:, None]).astype(float)
 
+    @property
+    def fitted_outcome(self) -> np.ndarray:
+        """Each row's class, as the likelihood lays the rows out."""
+        return self.rows.outcome
+
     # What the rates depend on
 
     @property

@@ -64,9 +64,13 @@ def rough_dependence(index: Index, outcome: np.ndarray, penalty: Penalty | None)
 def _vanish(index: Index, outcome: np.ndarray, directions: np.ndarray) -> bool:
     """Whether these directions move no row's contrasts at all."""
 
+    # Directions of one term each, such as levels that the sample lacks, are tried at once. No two weights can cancel.
+    is_lone = np.count_nonzero(directions, axis=0) == 1
+    all_lone = directions[:, is_lone] @ np.sqrt(np.pi + np.arange(is_lone.sum()))
+
     def part(rows: slice) -> tuple:
         data, n_moved = index.block(rows), 0
-        for direction in directions.T:
+        for direction in [all_lone, *directions.T[~is_lone]]:
             moves = margins(index, data, outcome[rows], direction)
             n_moved += int(np.count_nonzero((moves != 0) & (moves != np.inf)))
         return (n_moved,)
@@ -226,8 +230,13 @@ def _reference_level(vector: np.ndarray, scale: np.ndarray, is_constant: np.ndar
 
 def _echelon(vectors: np.ndarray) -> np.ndarray:
     """Reduce null vectors in place so that each ends in a term that the others lack, and return those terms."""
-    last = np.zeros(vectors.shape[1], dtype=int)
-    for column in range(vectors.shape[1]):
+    # A column of zeros, such as a level that the sample lacks, has a null vector to itself. Those need no search.
+    is_lone = np.count_nonzero(vectors, axis=0) == 1
+    vectors[:] = vectors[:, np.argsort(~is_lone, kind="stable")]
+    n_lone = np.count_nonzero(is_lone)
+    last = np.abs(vectors).argmax(axis=0)
+    vectors[last[:n_lone]] = np.eye(n_lone, vectors.shape[1])
+    for column in range(n_lone, vectors.shape[1]):
         rest = np.abs(vectors[:, column:])
         rest /= rest.max(axis=0)
         last[column] = np.flatnonzero(rest.max(axis=1) > SUPPORT)[-1]

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from skcbs._estimation.solution import Options, Solution
+from skcbs._estimation.solve import solve
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._likelihoods.weighted import unit_weights
@@ -13,7 +15,7 @@ from skcbs._models.index import index_values
 from skcbs._models.link import LogitFamily
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import invert
-from skcbs._numerics.newton import Point, Stop, maximize, penalized
+from skcbs._numerics.newton import Point, Stop, finite, maximize, penalized
 from skcbs._numerics.weights import weigh
 
 _SAME_WEIGHT = 0.01  # a relative gap, as from rounded shares, that moves a log odds ratio by 0.02 at most
@@ -22,6 +24,8 @@ _SAME_WEIGHT = 0.01  # a relative gap, as from rounded shares, that moves a log 
 # `max_iter` are meant for.
 _BFGS_TIGHTENING = 100
 _BFGS_STEPS = 5  # for each of `max_iter`
+
+_START_TOL = 1e-4  # of the plain maximum, which Firth's penalty moves by far more
 
 RowAdjustment = Callable[[np.ndarray, np.ndarray, slice], np.ndarray]
 """Takes a block's index, its variance and its rows, and gives the adjustment to the rows' scores."""
@@ -47,7 +51,18 @@ def check_equal_weights(problem: Problem) -> None:
         )
 
 
-def firth(likelihood: RowLikelihood, start: Solution, problem: Problem, options: Options) -> tuple[Solution, Point]:
+def solve_rows(
+    likelihood: RowLikelihood, problem: Problem, options: Options, *, need_hessian: bool
+) -> tuple[Solution, Point]:
+    """`solve`, under Firth's penalty if that was asked for. The point has a Hessian for either correction."""
+    plain = partial(solve, likelihood, frequency=problem.strata.rows.frequency, unit=problem.unit)
+    if options.bias_correction != "firth":
+        return plain(options, need_hessian=need_hessian or bool(options.bias_correction))
+    start, _ = plain(options._replace(tol=_START_TOL), need_hessian=False)
+    return _firth(likelihood, start, problem, options)
+
+
+def _firth(likelihood: RowLikelihood, start: Solution, problem: Problem, options: Options) -> tuple[Solution, Point]:
     """Maximise the likelihood plus half the log determinant of its information (Firth 1993).
 
     That is finite under separation (Heinze and Schemper 2002).
@@ -66,8 +81,11 @@ def firth(likelihood: RowLikelihood, start: Solution, problem: Problem, options:
         return Point(point.value + log_determinant / 2, gradient, None, (point, inverse))
 
     stop = Stop(options.tol / _BFGS_TIGHTENING, _BFGS_STEPS * options.max_iter, problem.unit, need_hessian=False)
-    optimum = maximize(objective, start.params, stop, inverse=start.bread)
+    first = finite(objective(start.params, False))
+    optimum = maximize(objective, start.params, stop, point=first, inverse=first.detail[1])
     point, inverse = optimum.point.detail
+    if optimum.converged:  # the solution is one short step past the point
+        point = point._replace(gradient=point.gradient - point.hessian @ optimum.step)
     solution = replace(
         start,
         params=optimum.params,

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from skcbs._designs.strata import Strata
-from skcbs._estimation.bias import check_correctable, firth
+from skcbs._estimation.bias import check_correctable, solve_rows
 from skcbs._estimation.estimate import Estimate, Method
 from skcbs._estimation.solution import Options
-from skcbs._estimation.solve import solve
 from skcbs._likelihoods.conditional import CellMoments, ConditionalLikelihood, conditional_likelihood
 from skcbs._likelihoods.leave_one_out import Moves, find_moves
 from skcbs._likelihoods.problem import Problem
@@ -37,11 +36,7 @@ def estimate_conditional(problem: Problem, options: Options) -> ConditionalEstim
     check_correctable(problem, options)
     strata, likelihood = problem.strata, conditional_likelihood(problem)
     will_be_checked = options.check_cells and not strata.varies_by_class_alone
-    need_hessian = bool(options.cov_type or options.bias_correction or will_be_checked)
-    frequency = strata.rows.frequency
-    solution, point = solve(likelihood, options, need_hessian=need_hessian, frequency=frequency, unit=problem.unit)
-    if options.bias_correction == "firth":
-        solution, point = firth(likelihood, solution, problem, options)
+    solution, point = solve_rows(likelihood, problem, options, need_hessian=bool(options.cov_type or will_be_checked))
     shares = likelihood.shares if strata.gives_shares else np.full(strata.n_classes, np.nan)
     return ConditionalEstimate(_method(strata), problem, likelihood, solution, point, shares)
 

@@ -130,8 +130,8 @@ def _solve_with_care(task: _Task, start: np.ndarray, stop: Stop) -> tuple[Soluti
 
     # 3. Climb, and climb again whenever that shows more separation.
     n_iter, resumed = 0, None
+    prior = weak_prior(likelihood, separated, frequency) if separated.any() else None
     while True:
-        prior = weak_prior(likelihood, separated, frequency) if separated.any() else None
         held = add_penalties(penalty, prior)
         params, point = start, penalize(first, start, held)
         if resumed is not None:
@@ -143,6 +143,7 @@ def _solve_with_care(task: _Task, start: np.ndarray, stop: Stop) -> tuple[Soluti
         n_iter += optimum.n_iter
         if not watch.found.any():
             break
+        prior = add_penalties(prior, weak_prior(likelihood, watch.found, frequency))
         separated = separated | watch.found
         # With the terms that ran off taken back, the last maximum is mostly a better start than the first.
         resumed = np.where(watch.found, start, optimum.params)

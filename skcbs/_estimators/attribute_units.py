@@ -1,6 +1,5 @@
 """The columns of a choice attribute share one coefficient, so they must share one unit. A scaler gives each its own."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -56,6 +55,8 @@ def _stretched_unequally(columns: list[np.ndarray], raw_columns: list[np.ndarray
 
 def _linear_slope(raw: np.ndarray, column: np.ndarray) -> float | None:
     """The slope of the column on the raw one, if that explains it wholly."""
+    if np.array_equal(raw, column):  # no transformer came between
+        return 1.0
     present = np.isfinite(raw) & np.isfinite(column)
     if not present.any():
         return None
@@ -68,29 +69,47 @@ def _linear_slope(raw: np.ndarray, column: np.ndarray) -> float | None:
 
 def _bear_a_scalers_mark(columns: list[np.ndarray]) -> bool:
     """Whether one of the measures of spread that scalers divide by is 1 in every column."""
-    return bool(columns) and any(all(_is_one(spread, column) for column in columns) for spread in _SPREADS)
+    is_one = np.array(bool(columns))
+    for column in columns:
+        is_one = is_one & _unit_spreads(column)
+        if not is_one.any():
+            break
+    return bool(is_one.any())
 
 
-def _is_one(spread: Callable[[np.ndarray], float], column: np.ndarray) -> bool:
-    """Whether the column has a spread of 1, and values that look computed."""
-    values = column[np.isfinite(column)].astype(float, copy=False)
-    if not len(values) or abs(spread(values) - 1) > _ROUNDING:
+def _unit_spreads(column: np.ndarray) -> np.ndarray | bool:
+    """Which of `_spreads` are 1, if the values look computed."""
+    ordered = np.sort(column.astype(float, copy=False))
+    finite = ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf)]
+    if len(finite) < 2:
+        return False
+    is_one = np.abs(_spreads(finite) - 1) <= _ROUNDING
+    if not is_one.any():
         return False
     # Counts, and shares or prices with two decimals, can have a spread of 1 unscaled. A scaler leaves more decimals.
-    hundredths = 100 * values
-    return bool(np.abs(hundredths - np.rint(hundredths)).max() > 100 * _ROUNDING)
+    hundredths = 100 * finite
+    return is_one & (np.abs(hundredths - np.rint(hundredths)).max() > 100 * _ROUNDING)
 
 
-def _largest_if_alone(values: np.ndarray) -> float:
+def _spreads(ordered: np.ndarray) -> np.ndarray:
+    """What each kind of scaler would divide these sorted values by."""
+    n_values, deviation = len(ordered), ordered.std()
+    whole, fraction = np.divmod((n_values - 1) * np.array([0.25, 0.75]), 1)
+    below, above = ordered[whole.astype(int)], ordered[whole.astype(int) + 1]
+    lower_quartile, upper_quartile = below + fraction * (above - below)
+    return np.array(
+        [
+            deviation,  # StandardScaler and PowerTransformer
+            deviation * np.sqrt(n_values / (n_values - 1)),  # the same by hand, in pandas or R
+            _largest_if_alone(ordered),  # MinMaxScaler, MaxAbsScaler and QuantileTransformer
+            upper_quartile - lower_quartile,  # RobustScaler
+        ]
+    )
+
+
+def _largest_if_alone(ordered: np.ndarray) -> float:
     """The largest magnitude; NaN if many rows have it, which shows a share or a cap, and not a scaler."""
-    magnitudes = np.abs(values)
-    n_largest = np.count_nonzero(magnitudes > magnitudes.max() * (1 - _ROUNDING))
-    return float(magnitudes.max()) if n_largest <= max(2, len(values) // 100) else np.nan
-
-
-_SPREADS: tuple[Callable[[np.ndarray], float], ...] = (
-    np.std,  # StandardScaler and PowerTransformer
-    lambda values: np.std(values, ddof=1) if len(values) > 1 else np.nan,  # the same by hand, in pandas or R
-    _largest_if_alone,  # MinMaxScaler, MaxAbsScaler and QuantileTransformer
-    lambda values: np.subtract(*np.quantile(values, [0.75, 0.25])),  # RobustScaler
-)
+    largest = max(-ordered[0], ordered[-1])
+    nearly = largest * (1 - _ROUNDING)
+    n_largest = ordered.searchsorted(-nearly) + len(ordered) - ordered.searchsorted(nearly, "right")
+    return float(largest) if n_largest <= max(2, len(ordered) // 100) else np.nan

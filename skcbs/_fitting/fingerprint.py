@@ -4,7 +4,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skcbs._designs.sets import SetStrata
 from skcbs._estimation.solution import Solution
 from skcbs._likelihoods.problem import Problem
 
@@ -21,22 +20,22 @@ class Fingerprint(NamedTuple):
     class_counts : ndarray of shape (n_classes,)
     clusters : tuple of float
         For each way, the sum over its clusters of the square of Σ (1 + y_i), with y a class's position.
-    gradient : ndarray of shape (P,)
-        Of the likelihood without penalties, at the fit's parameters.
+    params, gradient : ndarray of shape (P,)
+        The maximum, before King and Zeng's correction moves it; and there, the gradient of the likelihood without
+        penalties.
     """
 
     class_counts: np.ndarray
     clusters: tuple[float, ...]
+    params: np.ndarray
     gradient: np.ndarray
 
     @classmethod
-    def of(cls, problem: Problem, gradient: np.ndarray) -> Self:
+    def of(cls, problem: Problem, params: np.ndarray, gradient: np.ndarray) -> Self:
         ways = problem.clusters.ways if problem.clusters else ()
-        strata = problem.strata
-        outcome = strata.sets.is_chosen if isinstance(strata, SetStrata) else strata.rows.outcome
-        sums = [np.bincount(way.codes, outcome + 1.0) for way in ways]
+        sums = [np.bincount(way.codes, problem.strata.fitted_outcome + 1.0) for way in ways]
         squares = sorted(float(each @ each) for each in sums)
-        return cls(problem.strata.class_counts, tuple(squares), gradient)
+        return cls(problem.strata.class_counts, tuple(squares), params, gradient)
 
     def matches(self, other: Self, solution: Solution, tol: float, unit: float) -> bool:
         """Whether the other rows have the same counts and clusters, and would leave the solution where it is."""

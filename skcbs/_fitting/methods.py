@@ -24,7 +24,7 @@ from skcbs._estimation.cosslett import (
 )
 from skcbs._estimation.estimate import Estimate, Method
 from skcbs._estimation.free_rates import estimate_free_rates
-from skcbs._estimation.solution import Options, Solution
+from skcbs._estimation.solution import Options
 from skcbs._estimation.weighted import estimate_weighted
 from skcbs._fitting.fingerprint import Fingerprint
 from skcbs._fitting.fit import Fit
@@ -42,11 +42,11 @@ def fit_weighted(problem: Problem, options: Options) -> Fit:
     """`WESMLClassifier`. It assumes nothing that a check could refute."""
     estimate = estimate_weighted(problem, options)
     covariance = covariance_of(estimate, options)
-    shrunk = shrink(estimate, covariance, options)
+    fit = _finish(estimate, covariance, options, shrink(estimate, covariance, options))
     if options.bias_correction == "king-zeng":
         assert isinstance(estimate.likelihood, RowLikelihood)
-        estimate = replace(estimate, solution=king_zeng_weighted(estimate.likelihood, estimate.solution, problem))
-    return _finish(estimate, covariance, options, shrunk)
+        return replace(fit, solution=king_zeng_weighted(estimate.likelihood, fit.solution, problem))
+    return fit
 
 
 def fit_conditional(problem: Problem, options: Options) -> Fit:
@@ -59,10 +59,10 @@ def fit_conditional(problem: Problem, options: Options) -> Fit:
     covariance = covariance_of(estimate, options)
     if options.check_cells:
         check_cell_effects(estimate, design_effect(estimate, covariance, options))
-    shrunk = shrink(estimate, covariance, options)
+    fit = _finish(estimate, covariance, options, shrink(estimate, covariance, options))
     if options.bias_correction == "king-zeng":
-        estimate = replace(estimate, solution=king_zeng(estimate.likelihood, estimate.solution))
-    return _finish(estimate, covariance, options, shrunk)
+        return replace(fit, solution=king_zeng(estimate.likelihood, fit.solution))
+    return fit
 
 
 def fit_cosslett(problem: Problem, options: Options) -> Fit:
@@ -147,22 +147,23 @@ def _conditional_masses(fit: Fit, problem: Problem) -> np.ndarray | None:
 def _finish(estimate: Estimate, covariance: Covariance | None, options: Options, shrunk: Shrunk | None = None) -> Fit:
     """Let go of the rows."""
     solution = estimate.solution
-    if solution.converged and not options.bias_correction:
-        gradient = _gradient_at_maximum(solution)
-    else:
-        gradient = estimate.likelihood.evaluate(solution.params, False).gradient
     return Fit(
         method=estimate.method,
         options=options,
         solution=solution,
         covariance=covariance if options.cov_type else None,
-        fingerprint=Fingerprint.of(estimate.problem, gradient),
+        fingerprint=Fingerprint.of(estimate.problem, solution.params, _gradient_at_solution(estimate, options)),
         shares=estimate.shares,
         shrunk=shrunk,
     )
 
 
-def _gradient_at_maximum(solution: Solution) -> np.ndarray:
-    """There the likelihood's gradient balances the penalty's, so it is known without a pass over the rows."""
-    penalty = solution.whole_penalty
-    return np.zeros(len(solution.params)) if penalty is None else penalty @ solution.params
+def _gradient_at_solution(estimate: Estimate, options: Options) -> np.ndarray:
+    """The likelihood's own. At a maximum it balances the penalties', so it is known without a pass over the rows."""
+    solution, penalty = estimate.solution, estimate.solution.whole_penalty
+    if not solution.converged:
+        return estimate.likelihood.evaluate(solution.params, False).gradient
+    gradient = np.zeros(len(solution.params)) if penalty is None else penalty @ solution.params
+    if options.bias_correction == "firth":  # the point leaves Firth's penalty out, so its gradient balances that one
+        gradient += estimate.point.gradient
+    return gradient

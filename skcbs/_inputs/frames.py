@@ -128,7 +128,10 @@ def drop_columns(X: Any, names: Sequence[Any]) -> Any:
     if not present:
         return X
     if is_pandas_dataframe(X):
-        return X.drop(columns=present)
+        rest = X.copy(deep=False)  # several times faster than X.drop, which looks the other names up
+        for name in present:
+            del rest[name]
+        return rest
     if not is_polars_dataframe(X):
         return nw.from_native(X).drop(present).to_native()
     # This takes no name for a pattern, and keeps the number of rows where no column is left. The clone shares X's data.

@@ -42,7 +42,7 @@ def _encode(values: Any, what: str, sort: bool) -> Codes:
     levels, codes, missing = factorize(values)
     if missing:
         raise ValueError(f"{what} has {missing} missing values (NaN or null). Drop those rows, or label them.")
-    if levels.dtype == object and not all(isinstance(level, str) for level in levels):
+    if levels.dtype == object and not all(issubclass(each, str) for each in set(map(type, levels))):
         levels = _narrow(levels, what)
     if sort and not (levels[:-1] < levels[1:]).all():
         order = np.argsort(levels)

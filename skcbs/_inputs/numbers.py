@@ -6,7 +6,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_into_series, is_pandas_series
+from narwhals.dependencies import is_into_series, is_pandas_series, is_polars_series
 
 from skcbs._inputs.factorize import is_missing
 from skcbs._inputs.frames import as_series
@@ -31,6 +31,8 @@ def as_numbers(values: Any) -> np.ndarray | None:
     """
     if is_pandas_series(values):
         return _from_pandas(values)
+    if is_polars_series(values) and values.dtype.is_float():  # the usual column, at a tenth of narwhals' cost
+        return values.to_numpy()
     if is_into_series(values):
         return _from_series(as_series(values))
     if isinstance(values, np.ma.MaskedArray):

@@ -9,7 +9,7 @@ from skcbs._inputs.messages import listing, warn
 from skcbs.exceptions import DesignWarning
 
 # An empty field of a file, what astype(str) makes of a missing value, and how databases export one.
-_MISSING_AS_TEXT = ("", "nan", "NaN", "<NA>", "NULL")
+_MISSING_AS_TEXT = frozenset(["", "nan", "NaN", "<NA>", "NULL"])
 
 
 def check_labels(labels: np.ndarray) -> None:
@@ -33,7 +33,7 @@ def check_labels(labels: np.ndarray) -> None:
 
 def check_names(levels: np.ndarray, what: str) -> None:
     """Notice cells or clusters that a slip of typing has split in two."""
-    if not _is_text(levels) or not _twins(levels, _folded):
+    if not _is_text(levels) or _are_plainly_distinct(levels) or not _twins(levels, _folded):
         return
     twins = _twins(levels, _respaced)
     if twins:
@@ -73,6 +73,16 @@ def _respaced(text: str) -> str:
 
 def _folded(text: str) -> str:
     return _respaced(text).casefold()
+
+
+def _are_plainly_distinct(levels: np.ndarray) -> bool:
+    """Whether `_folded` keeps the levels apart. Folding them as one text is many times faster for thousands of ids."""
+    joined = "\0".join(levels.tolist())
+    folded = _folded(joined).replace(" \0", "\0").replace("\0 ", "\0")
+    if folded == joined:
+        return True
+    pieces = folded.split("\0")
+    return len(set(pieces)) == len(pieces)
 
 
 def _twins(levels: np.ndarray, tidy: Callable[[str], str]) -> list[str]:

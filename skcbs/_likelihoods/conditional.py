@@ -11,11 +11,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from skcbs._designs.strata import ClassRates
+from skcbs._inputs.labels import count_codes
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._likelihoods.tilt import Tilt
 from skcbs._models.index import index_values
-from skcbs._models.link import LogitFamily, Terms
+from skcbs._models.link import LogitFamily, Terms, own_values
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.caching import cached_property
 from skcbs._numerics.weights import weigh
@@ -66,8 +67,9 @@ class ConditionalLikelihood(RowLikelihood):
         """What the value leaves out of the log likelihood."""
         if isinstance(self.link, LogitFamily):
             return 0.0
-        rates = np.broadcast_to(self.rates.of(), (len(self.shares), len(self.outcome)))
-        return float(weigh(np.log(np.take_along_axis(rates, self.outcome[None], axis=0)[0]), self.weight).sum())
+        if self.rates.table.shape[1] == 1:
+            return float(count_codes(self.outcome, len(self.shares), self.weight) @ np.log(self.rates.table[:, 0]))
+        return float(weigh(np.log(own_values(self.rates.of(), self.outcome)), self.weight).sum())
 
     def take(self, rows: np.ndarray, factor: np.ndarray) -> Self:
         return replace(super().take(rows, factor), rates=ClassRates(self.rates.of(rows), None))

@@ -69,13 +69,14 @@ class ChoiceIndex:
         return self.chooser.offset
 
     def block(self, rows: slice) -> ChoiceBlock:
-        attributes = self.attributes.block(rows).T.reshape(self.height, self.n_attributes, -1)
+        attributes = self.attributes.copy_of(rows).T.reshape(self.height, self.n_attributes, -1)
         available = None
         if self.available is not None:
             available = self.available.block(rows).T != 0
-            attributes = np.where(available[:, None], attributes, 0.0)
+            np.copyto(attributes, 0.0, where=~available[:, None])
         # Only differences matter, and they are exact however far the attributes lie from zero.
-        return ChoiceBlock(attributes - attributes[self.chooser.base], available, self.chooser.block(rows))
+        attributes -= attributes[self.chooser.base].copy()
+        return ChoiceBlock(attributes, available, self.chooser.block(rows))
 
     def take(self, rows: np.ndarray) -> Self:
         available = self.available and self.available.take(rows)

@@ -86,6 +86,4 @@ def own_values(by_class: np.ndarray, outcome: np.ndarray) -> np.ndarray:
 
 def against_sign(outcome: np.ndarray) -> np.ndarray:
     """-1.0 for class 1, and 1.0 for class 0."""
-    sign = outcome * -2.0
-    sign += 1.0
-    return sign
+    return (1 - 2 * outcome.astype(np.int8, copy=False)).astype(float)

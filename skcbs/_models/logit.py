@@ -19,13 +19,14 @@ class Logit(LogitFamily):
         """
         sign = against_sign(outcome)
         against = index[0] * sign  # the log odds against the row's own class
-        odds = np.exp(np.minimum(against, _LARGEST_EXPONENT))
-        loss = np.maximum(np.log1p(odds), against, out=against)  # the maximum undoes the cap on the exponent
-        total = odds + 1.0  # 1 / (1 − q)
-        miss = np.divide(odds, total, out=odds)  # q
-        information = (miss / total)[None, None] if with_hessian else None
-        sign *= miss  # the negated score
-        return Terms(np.negative(loss, out=loss), np.negative(sign, out=sign)[None], information)
+        is_capped = not against.max(initial=0.0) <= _LARGEST_EXPONENT
+        odds = np.exp(np.minimum(against, _LARGEST_EXPONENT) if is_capped else against)
+        loss = np.maximum(np.log1p(odds), against) if is_capped else np.log1p(odds, out=against)
+        minus_total = -1.0 - odds  # −1 / (1 − q)
+        minus_miss = np.divide(odds, minus_total, out=odds)  # −q
+        information = np.divide(minus_miss, minus_total, out=minus_total)[None, None] if with_hessian else None
+        score = np.multiply(sign, minus_miss, out=sign)
+        return Terms(np.negative(loss, out=loss), score[None], information)
 
     def proba(self, index: np.ndarray) -> np.ndarray:
         odds = np.exp(np.minimum(index[0], _LARGEST_EXPONENT))

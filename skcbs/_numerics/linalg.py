@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from skcbs._numerics.caching import cached_property
+
 _NULL = 1e-13  # eigenvalues of a correlation matrix, relative to the largest, that are only rounding
 _LEAST_EIGENVALUE = _NULL / 10  # of a correlation matrix that is to be inverted
 SUPPORT = 1e-6  # entries of a unit null vector that are more than rounding
@@ -10,27 +12,60 @@ _WEAK = 1e-9  # the share of a column's sum of squares that others leave, below 
 _PRECEDENCE = 2.0**5  # scales up the columns that pivoting must take first
 
 
-def invert(matrix: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
+class Inverse:
     """A positive definite inverse of the rows and columns in `free`, with zeros elsewhere.
 
-    Where the matrix is not positive definite, its eigenvalues at a unit diagonal are replaced by their absolute values.
-    That keeps a Newton step uphill.
+    A product with it needs only the Cholesky factor, so the `matrix` is formed when it is asked for.
+    Where the original is not positive definite, its eigenvalues at a unit diagonal are replaced by their absolute
+    values. That keeps a Newton step uphill.
     A block diagonal matrix is given as a stack of semidefinite blocks, (T, G, G), with `free` of shape (T, G).
     """
-    if matrix.ndim == 3:
-        return _invert_blocks(matrix, free)
-    if free is not None and not free.all():
-        inverse = np.zeros_like(matrix)
-        if free.any():
-            inverse[np.ix_(free, free)] = invert(matrix[np.ix_(free, free)])
+
+    def __init__(self, original: np.ndarray, free: np.ndarray | None = None) -> None:
+        self.original, self.free = original, free
+        self.factor = None
+        if original.ndim == 3:
+            return
+        self.kept = None if free is None or free.all() else np.flatnonzero(free)
+        self.part = original if self.kept is None else original.take(self.kept, axis=0).take(self.kept, axis=1)
+        factor, failed = lapack.dpotrf(self.part.T, lower=True)  # the transpose is in LAPACK's order already
+        if len(factor) and not failed:
+            self.factor = factor
+
+    def __matmul__(self, vector: np.ndarray) -> np.ndarray:
+        if self.factor is None:
+            return matvec(self.matrix, vector)
+        if self.kept is None:
+            return lapack.dpotrs(self.factor, vector, lower=True)[0]
+        product = np.zeros_like(vector)
+        product[self.kept] = lapack.dpotrs(self.factor, vector[self.kept], lower=True)[0]
+        return product
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        if self.original.ndim == 3:
+            return _invert_blocks(self.original, self.free)
+        if self.kept is None:
+            return self._invert_part()
+        inverse = np.zeros_like(self.original)
+        if len(self.kept):
+            inverse[np.ix_(self.kept, self.kept)] = self._invert_part()
         return inverse
-    factor, failed = lapack.dpotrf(matrix)
-    if not failed:
-        root, _ = lapack.dtrtri(factor)
+
+    def _invert_part(self) -> np.ndarray:
+        if self.factor is not None:
+            triangle, _ = lapack.dpotri(self.factor, lower=True)
+            inverse = np.add(triangle, triangle.T, order="C")
+            np.fill_diagonal(inverse, triangle.diagonal())
+            return inverse
+        values, vectors, scale = _scaled_eigh(self.part)
+        root = vectors / scale[:, None] / np.sqrt(np.maximum(np.abs(values), _LEAST_EIGENVALUE))
         return np.dot(root, root.T)
-    values, vectors, scale = _scaled_eigh(matrix)
-    root = vectors / scale[:, None] / np.sqrt(np.maximum(np.abs(values), _LEAST_EIGENVALUE))
-    return np.dot(root, root.T)
+
+
+def invert(matrix: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
+    """The `Inverse`, as a matrix."""
+    return Inverse(matrix, free).matrix
 
 
 def _invert_blocks(blocks: np.ndarray, free: np.ndarray | None) -> np.ndarray:
@@ -44,7 +79,7 @@ def _invert_blocks(blocks: np.ndarray, free: np.ndarray | None) -> np.ndarray:
 
 
 def matvec(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """``matrix @ vector``, where the matrix may be a stack of diagonal blocks as in `invert`."""
+    """``matrix @ vector``, where the matrix may be a stack of diagonal blocks as in `Inverse`."""
     if matrix.ndim == 3:
         return np.einsum("tgh,th->tg", matrix, vector.reshape(len(matrix), -1)).ravel()
     return np.dot(matrix, vector)

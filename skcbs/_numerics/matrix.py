@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from skcbs._numerics.caching import cached_property
+from skcbs._numerics.sparse_block import SparseBlock, as_sparse_block, sparse_gram
 
 Block = Any  # a contiguous float64 array, or a CSR array
 
@@ -62,8 +63,25 @@ class Matrix:
             if block.dtype != np.float64 or not block.flags.forc:
                 block = block.astype(np.float64)
         else:
-            block = _csr_rows(self.data, rows)
-        return block if self.shift is None else _shifted(block, self.shift)
+            return self._sparse_block(rows)
+        return _shifted(block, self.shift)
+
+    def copy_of(self, rows: slice) -> np.ndarray:
+        """A dense `block` that may be written to."""
+        block = self.block(rows)
+        return block if isinstance(self.data, list) else block.copy(order="F")
+
+    def _sparse_block(self, rows: slice) -> Block:
+        block = self._kept_blocks.get((rows.start, rows.stop))
+        if block is None:
+            block = _shifted(SparseBlock.of_rows(self.data, rows), self.shift)
+            if self.data.nnz <= _SMALL:
+                self._kept_blocks[rows.start, rows.stop] = block
+        return block
+
+    @cached_property
+    def _kept_blocks(self) -> dict[tuple[int, int], Block]:
+        return {}
 
     def column(self, position: int) -> np.ndarray:
         """One column as it came in, with no shift."""
@@ -150,14 +168,15 @@ def project(block: Block, coefficients: np.ndarray) -> np.ndarray:
 
 def combine(block: Block, weights: np.ndarray) -> np.ndarray:
     """``weights @ block``, of shape (k, n_columns)."""
-    return np.dot(weights, block) if isinstance(block, np.ndarray) else (block.T @ weights.T).T
+    if isinstance(block, np.ndarray):
+        return np.dot(weights, block)
+    return (as_sparse_block(block).transposed @ weights.T).T
 
 
 def gram(block: Block, weights: np.ndarray) -> np.ndarray:
     """``block.T @ diag(weights) @ block``."""
     if not isinstance(block, np.ndarray):
-        data = block.data * np.repeat(weights, np.diff(block.indptr))
-        return (block.T.tocsr() @ sparse.csr_array((data, block.indices, block.indptr), block.shape)).toarray()
+        return sparse_gram(block, weights)
     if weights.min() < 0:
         if weights.max() <= 0:
             return -gram(block, -weights)
@@ -176,30 +195,27 @@ def group_sums(block: Block, weights: np.ndarray, groups: np.ndarray, n_groups: 
     if n_groups <= _FEW_GROUPS:
         members = (groups == np.arange(n_groups, dtype=groups.dtype)[:, None]) * weights
         return members.sum(axis=1), np.concatenate([combine(block, member[None]) for member in members])
-    members = sparse.csc_array((weights, groups, np.arange(len(weights) + 1)), shape=(n_groups, len(weights)))
+    # SciPy converts the groups to the type of the pointers, if that is the wider.
+    pointers = np.arange(len(weights) + 1, dtype=np.promote_types(groups.dtype, np.int32))
+    members = sparse.csc_array((weights, groups, pointers), shape=(n_groups, len(weights)))
     return np.bincount(groups, weights, n_groups), to_dense(members @ block)
 
 
 def row_dots(block: Block, dense: np.ndarray) -> np.ndarray:
     """The dot product of each row with the same row of `dense`."""
-    return np.einsum("ij,ij->i", block, dense) if isinstance(block, np.ndarray) else block.multiply(dense).sum(axis=1)
+    if isinstance(block, np.ndarray):
+        return np.einsum("ij,ij->i", block, dense)
+    rows = np.repeat(np.arange(len(dense)), np.diff(block.indptr))
+    return np.bincount(rows, block.data * dense[rows, block.indices], len(dense))
 
 
 def to_dense(block: Block) -> np.ndarray:
     return block if isinstance(block, np.ndarray) else block.toarray()
 
 
-def _csr_rows(matrix: Any, rows: slice) -> Block:
-    """Slice without the copy and the column scan of scipy's indexing."""
-    pointers = matrix.indptr[rows.start : rows.stop + 1]
-    held = slice(pointers[0], pointers[-1])
-    block = sparse.csr_array((len(pointers) - 1, matrix.shape[1]))
-    block.data = matrix.data[held].astype(np.float64, copy=False)
-    block.indices, block.indptr = matrix.indices[held], pointers - pointers[0]
-    return block
-
-
-def _shifted(block: Block, shift: Shift) -> Block:
+def _shifted(block: Block, shift: Shift | None) -> Block:
+    if shift is None:
+        return block
     if isinstance(block, np.ndarray):
         if shift.anchor is None:
             return block - shift.amounts

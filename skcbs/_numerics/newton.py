@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skcbs._numerics.linalg import invert, matvec
+from skcbs._numerics.linalg import Inverse, invert, matvec
 from skcbs._numerics.penalty import Penalty
 
 _SUFFICIENT = 0.1  # the share of the promised rise that a step must deliver (Armijo's condition)
@@ -24,7 +24,7 @@ _FLAT = 0.9  # one at which the decrement has stopped falling. Near the maximum,
 class Point(NamedTuple):
     """An objective at one point. `hessian` is negated, so positive at a maximum; `detail` is the objective's own.
 
-    A block diagonal Hessian may be a stack of its blocks, as in `linalg.invert`.
+    A block diagonal Hessian may be a stack of its blocks, as in `linalg.Inverse`.
     """
 
     value: float
@@ -130,13 +130,17 @@ def maximize(
         assert point is not None
         return settled is None or settled(params, step, point)
 
+    def last_inverse() -> np.ndarray:
+        if exact_inverse is not None:
+            return exact_inverse.matrix
+        assert inverse is not None
+        return inverse
+
     for n_iter in range(1, stop.max_iter + 1):
         # 1. The step, and how quickly the steps are shrinking.
         exact = point.hessian is not None
-        if point.hessian is not None:
-            inverse = invert(point.hessian, free)
-        assert inverse is not None
-        step = matvec(inverse, point.gradient)
+        exact_inverse = None if point.hessian is None else Inverse(point.hessian, free)
+        step = matvec(last_inverse(), point.gradient) if exact_inverse is None else exact_inverse @ point.gradient
         promise = max(float(np.dot(step, point.gradient)), 0.0)  # the step's rise, to first order
         decrement = (promise / stop.unit) ** 0.5
         rate = decrement / previous if previous else 1.0
@@ -156,7 +160,7 @@ def maximize(
             converged = not stop.need_hessian and left <= stop.tol
         may_diverge = exact and slow and decrement < 1
         if converged or (may_diverge and diverging and diverging(step, point)):
-            return Optimum(params + step, step, point, inverse, n_iter, converged, smooth)
+            return Optimum(params + step, step, point, last_inverse(), n_iter, converged, smooth)
 
         # 3. Take as much of the step as raises the objective.
         if reach and (excess := reach(step)) > 1:
@@ -167,19 +171,20 @@ def maximize(
         length, new = _line_search(objective, params, step, point.value, promise, with_hessian, stop.most_cuts)
         if new is None:
             if exact:
-                return Optimum(params, step, point, inverse, n_iter, near and is_settled())
+                return Optimum(params, step, point, last_inverse(), n_iter, near and is_settled())
             # The approximate Hessian led nowhere, so try the exact one from the same point.
             length, new = 0.0, objective(params, True)
             if new.hessian is None:
-                return Optimum(params, step, point, inverse, n_iter, near)
+                return Optimum(params, step, point, last_inverse(), n_iter, near)
 
         # 4. Without a new Hessian, learn from the change in the gradient.
         if new.hessian is None:
-            inverse = _bfgs(inverse, length * step, point.gradient - new.gradient)
+            inverse = _bfgs(last_inverse(), length * step, point.gradient - new.gradient)
         params, point, previous = params + length * step, new, decrement
         smooth = smooth and length == 1
+    if point.hessian is not None:
+        inverse = invert(point.hessian, free)
     assert inverse is not None
-    inverse = inverse if point.hessian is None else invert(point.hessian, free)
     return Optimum(params, step, point, inverse, stop.max_iter, False)
 
 

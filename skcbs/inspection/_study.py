@@ -94,8 +94,11 @@ class Study:
     @cached_property
     def point(self) -> Point:
         """That likelihood at the fit's parameters, with its Hessian."""
+        return self._evaluate(self.predictor.solution.params, True)
+
+    def _evaluate(self, params: np.ndarray, with_hessian: bool) -> Point:
         with hold_blas(), np.errstate(all="ignore"):
-            return self.likelihood.evaluate(self.predictor.solution.params, True)
+            return self.likelihood.evaluate(params, with_hessian)
 
     @property
     def hessian(self) -> np.ndarray:
@@ -108,10 +111,12 @@ class Study:
         fit = self.predictor.fit
         if self.problem.strata.rows.classes.tolist() != self.predictor.record.classes.tolist():
             return False
+        params = fit.fingerprint.params
         try:
-            found = Fingerprint.of(self.problem, self.point.gradient)
+            point = self.point if np.array_equal(params, fit.solution.params) else self._evaluate(params, False)
         except FloatingPointError:
             return False
+        found = Fingerprint.of(self.problem, params, point.gradient)
         return fit.fingerprint.matches(found, fit.solution, fit.options.tol, self.problem.unit)
 
     def weights(self) -> np.ndarray:
