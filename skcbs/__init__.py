@@ -3,27 +3,27 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from skcbs._designs.background import BackgroundSample
-from skcbs._designs.clusters import Dyadic
-from skcbs._designs.matched import MatchedSample
-from skcbs._designs.rates import RandomSample, SamplingRates
-from skcbs._designs.totals import PopulationCounts, PopulationShares
-from skcbs._designs.unknown import UnknownShares
-from skcbs._estimators.conditional_logit import ConditionalLogit
-from skcbs._estimators.cosslett import CosslettLogit
-from skcbs._estimators.parametric import ParametricLogit
-from skcbs._estimators.prior import PriorCorrectedLogit
-from skcbs._estimators.wesml import WESMLClassifier
-from skcbs._models.discrete_choice import DiscreteChoice
-from skcbs._results.estimates import Estimates
-from skcbs._sampling.choice_based import ChoiceBasedSampler
 from skcbs._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from skcbs._designs.background import BackgroundSample
+    from skcbs._designs.clusters import Dyadic
+    from skcbs._designs.matched import MatchedSample
+    from skcbs._designs.rates import RandomSample, SamplingRates
+    from skcbs._designs.totals import PopulationCounts, PopulationShares
+    from skcbs._designs.unknown import UnknownShares
+    from skcbs._estimators.conditional_logit import ConditionalLogit
     from skcbs._estimators.corrected import CorrectedClassifier
+    from skcbs._estimators.cosslett import CosslettLogit
+    from skcbs._estimators.parametric import ParametricLogit
+    from skcbs._estimators.prior import PriorCorrectedLogit
+    from skcbs._estimators.wesml import WESMLClassifier
     from skcbs._formula.transformer import Formula
+    from skcbs._models.discrete_choice import DiscreteChoice
     from skcbs._pipeline import Pipeline, make_pipeline
     from skcbs._pivot import pivot_choices
+    from skcbs._results.estimates import Estimates
+    from skcbs._sampling.choice_based import ChoiceBasedSampler
     from skcbs._sampling.informative import InformativeSampler
     from skcbs._sampling.pairs import sample_pairs
     from skcbs._sampling.sets import sample_matched_sets
@@ -56,15 +56,31 @@ __all__ = [
     "sample_pairs",
 ]
 
-# These are slow to import, and a plain fit needs none of them, so they load on first use.
-_MODULES = ("inspection", "metrics", "planning", "plotting")
+# Each name loads on first use, so that a program pays only for the parts that it needs.
+_MODULES = ("exceptions", "inspection", "metrics", "planning", "plotting")
 _HOMES = {
+    "BackgroundSample": "_designs.background",
+    "ChoiceBasedSampler": "_sampling.choice_based",
+    "ConditionalLogit": "_estimators.conditional_logit",
     "CorrectedClassifier": "_estimators.corrected",
-    "Pipeline": "_pipeline",
-    "make_pipeline": "_pipeline",
-    "pivot_choices": "_pivot",
+    "CosslettLogit": "_estimators.cosslett",
+    "DiscreteChoice": "_models.discrete_choice",
+    "Dyadic": "_designs.clusters",
+    "Estimates": "_results.estimates",
     "Formula": "_formula.transformer",
     "InformativeSampler": "_sampling.informative",
+    "MatchedSample": "_designs.matched",
+    "ParametricLogit": "_estimators.parametric",
+    "Pipeline": "_pipeline",
+    "PopulationCounts": "_designs.totals",
+    "PopulationShares": "_designs.totals",
+    "PriorCorrectedLogit": "_estimators.prior",
+    "RandomSample": "_designs.rates",
+    "SamplingRates": "_designs.rates",
+    "UnknownShares": "_designs.unknown",
+    "WESMLClassifier": "_estimators.wesml",
+    "make_pipeline": "_pipeline",
+    "pivot_choices": "_pivot",
     "sample_matched_sets": "_sampling.sets",
     "sample_pairs": "_sampling.pairs",
 }
@@ -72,11 +88,12 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
-        return getattr(import_module(f"skcbs.{_HOMES[name]}"), name)
+        found = globals()[name] = getattr(import_module(f"skcbs.{_HOMES[name]}"), name)
+        return found
     if name in _MODULES:
         return import_module(f"skcbs.{name}")
     raise AttributeError(f"module 'skcbs' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "exceptions", *_MODULES]
+    return [*__all__, *_MODULES]

@@ -6,7 +6,8 @@ import skcbs
 
 def test_importing_loads_no_optional_package_and_little_of_scikit_learn():
     heavy = ["formulaic", "matplotlib", "polars", "duckdb", "dask", "sklearn.pipeline", "sklearn.linear_model"]
-    code = f"import sys, skcbs; print(*set({heavy}) & set(sys.modules))"
+    code = "import sys; from skcbs import WESMLClassifier, ConditionalLogit, ChoiceBasedSampler; "
+    code += f"print(*set({heavy}) & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
 
 

@@ -1,7 +1,9 @@
 """What goes on around a fit: drawing, predicting, scoring, effects, searching and importing."""
 
+import os
 import subprocess
 import sys
+import tempfile
 from functools import partial
 
 import data
@@ -106,6 +108,9 @@ def searching():
 
 def importing():
     print("\n### Import\n")
-    code = "import time, sklearn; start = time.perf_counter(); import skcbs; print(time.perf_counter() - start)"
-    added = min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(7))
-    print(f"`import skcbs` adds {added * 1e3:.0f} ms to `import sklearn` (goal: under 100).")
+    with tempfile.TemporaryDirectory() as cache:  # for compiled modules, as an installed package has
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        for statement in ("import skcbs", "from skcbs import WESMLClassifier, ChoiceBasedSampler"):
+            code = f"import time, sklearn; start = time.perf_counter(); {statement}; print(time.perf_counter() - start)"
+            added = min(float(subprocess.check_output([sys.executable, "-c", code], env=environment)) for _ in range(7))
+            print(f"- `{statement}` adds {added * 1e3:.0f} ms to `import sklearn` (goal: under 100).")

@@ -75,7 +75,7 @@ def _expected_squares(likelihood: RowLikelihood, params: np.ndarray, class_weigh
         mass = weigh(np.exp(log_p) * class_weights[:, None], likelihood.weight, rows)
         return (index.gram(data, np.einsum("jkm,jlm->klm", mass[:, None] * score, score)),)
 
-    return sum_blocks(part, index.n_rows, index.width * len(class_weights), index.n_params**2)[0]
+    return sum_blocks(part, index.n_rows, index.width, index.n_params**2)[0]
 
 
 def _least_weights(strata: Strata) -> np.ndarray:

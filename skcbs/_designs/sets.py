@@ -11,6 +11,7 @@ from skcbs._designs.strata import UnknownRates
 from skcbs._designs.variance import IndependentDraws, RowScores
 from skcbs._inputs.factorize import code_type, factorize_integers
 from skcbs._inputs.labels import Codes, count_codes
+from skcbs._numerics.caching import cached_property
 from skcbs.exceptions import DesignError
 
 
@@ -157,7 +158,7 @@ class SetStrata(UnknownRates):
         plain = UnknownRates.by_class_alone(rows)
         return cls(**vars(plain), sets=sets, counts=SetCounts(n_sets, (lacks_first, lacks_second)), offset=offset)
 
-    @property
+    @cached_property
     def class_shares(self) -> np.ndarray:
         """Among the sets that have both classes, so that a pair which lost a member does not decide the event."""
         counts = count_codes(self.rows.outcome.take(self.sets.source), 2, self.sets.frequency)

@@ -150,12 +150,12 @@ class Strata:
             return (self.drawn * self.stratum_weights()).sum(axis=0)
         return count_codes(self.rows.outcome, self.n_classes, self.weights())
 
-    @property
+    @cached_property
     def class_shares(self) -> np.ndarray:
         """The share of each class in the population that the rows stand for."""
         return self.class_totals / self.class_totals.sum()
 
-    @property
+    @cached_property
     def rarest_weight(self) -> float:
         """The mean design weight of the class that is rarest in the population; of equally rare ones, the least."""
         has_rows = self.class_counts > 0
@@ -250,7 +250,7 @@ class UnknownRates(Strata):
 
     gives_shares: ClassVar[bool] = False
 
-    @property
+    @cached_property
     def class_shares(self) -> np.ndarray:
         """The shares in the sample, which are all that is known."""
         return self.class_counts / self.class_counts.sum()

@@ -233,7 +233,7 @@ def _echelon(vectors: np.ndarray) -> np.ndarray:
     # A column of zeros, such as a level that the sample lacks, has a null vector to itself. Those need no search.
     is_lone = np.count_nonzero(vectors, axis=0) == 1
     vectors[:] = vectors[:, np.argsort(~is_lone, kind="stable")]
-    n_lone = np.count_nonzero(is_lone)
+    n_lone = int(is_lone.sum())
     last = np.abs(vectors).argmax(axis=0)
     vectors[last[:n_lone]] = np.eye(n_lone, vectors.shape[1])
     for column in range(n_lone, vectors.shape[1]):

@@ -16,7 +16,7 @@ from skcbs._numerics.newton import Optimum, Point, Stop, finite, maximize, penal
 from skcbs._numerics.penalty import Penalty, add_penalties
 
 # A subsample's maximum is several standard errors from that of all the rows, so it is not worth finding exactly.
-_SUBSAMPLE_TOL = 0.3
+_SUBSAMPLE_TOL = 1.0
 _SUBSAMPLE_STEPS = 100
 
 # A start from a subsample gains about a digit per step. One that needs far more steps than that, or a step cut to less

@@ -20,7 +20,7 @@ def check_attribute_units(model: ChoiceModel, features: Features, sample: Sample
             continue
         names = [features.names[position] for position in positions]
         columns = [features.matrix.column(position) for position in positions]
-        if _stretched_unequally(columns, _named(sample.X, names)):
+        if sample.is_transformed and _stretched_unequally(columns, _named(sample.X, names)):
             cause = "the pipeline multiplies them by different factors"
         # A scaler ahead of a sampler leaves its mark on all the rows, and not on those that were drawn.
         elif _bear_a_scalers_mark(columns) or _bear_a_scalers_mark(_named(sample.undrawn_X, names)):
@@ -55,8 +55,6 @@ def _stretched_unequally(columns: list[np.ndarray], raw_columns: list[np.ndarray
 
 def _linear_slope(raw: np.ndarray, column: np.ndarray) -> float | None:
     """The slope of the column on the raw one, if that explains it wholly."""
-    if np.array_equal(raw, column):  # no transformer came between
-        return 1.0
     present = np.isfinite(raw) & np.isfinite(column)
     if not present.any():
         return None

@@ -1,6 +1,7 @@
 """What every classifier with a design shares, whatever it fits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -56,9 +57,7 @@ class DesignedClassifier(VersionedPickle, ClassifierMixin, BaseEstimator):
         -------
         self
         """
-        self._forget()
-        sample = self._read_sample(checked_design(self.design), X, y, sample_weight, cells=cells, cluster=cluster)
-        return self._fit_sample(sample, sample.X, [*sample.cell_columns, *sample.hidden_columns])
+        return self._fit(X, y, sample_weight, cells=cells, cluster=cluster)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, cells: Any = None) -> float:
         """The share of the population's log loss that the model explains (D²).
@@ -97,6 +96,11 @@ class DesignedClassifier(VersionedPickle, ClassifierMixin, BaseEstimator):
         refuse_background(design, type(self).__name__)
         return design
 
+    def _fit(self, X: Any, y: Any, sample_weight: Any, **row_values: Any) -> Self:
+        self._forget()
+        sample = self._read_sample(checked_design(self.design), X, y, sample_weight, **row_values)
+        return self._fit_sample(sample, sample.X, [*sample.cell_columns, *sample.hidden_columns])
+
     def _read_sample(
         self, design: Any, X: Any, y: Any, sample_weight: Any = None, *, cells: Any = None, cluster: Any = None
     ) -> Sample:
@@ -122,6 +126,7 @@ class DesignedClassifier(VersionedPickle, ClassifierMixin, BaseEstimator):
         """
         if X is not sample.X:
             _check_transformed(X, sample)
+            sample = replace(sample, is_transformed=True)
         X = admit(X, ignored)
         sample = with_unchosen(self, sample, X, names)
         record = SampleRecord.of(sample, self.pos_label, self.cluster, list(ignored))

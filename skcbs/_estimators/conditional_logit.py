@@ -129,9 +129,7 @@ class ConditionalLogit(LinearClassifier):
         -------
         self
         """
-        self._forget()
-        sample = self._read_sample(self.design, X, y, sample_weight, groups=groups, offset=offset, cluster=cluster)
-        return self._fit_sample(sample, sample.X, [*sample.cell_columns, *sample.hidden_columns])
+        return self._fit(X, y, sample_weight, groups=groups, offset=offset, cluster=cluster)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Each row's index, ``X @ coef_``, without any offset. Only its differences within a set have a meaning."""

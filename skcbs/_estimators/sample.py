@@ -45,6 +45,8 @@ class Sample:
         Columns of X that nothing may make features of: rates, clusters, ids and the outcome.
     undrawn_X
         The X that a sampler drew from; None if there was no sampler.
+    is_transformed : bool
+        Whether the features are a pipeline's transform of X.
     """
 
     X: Any
@@ -57,6 +59,7 @@ class Sample:
     cell_columns: list[Any]
     hidden_columns: list[Any]
     undrawn_X: Any
+    is_transformed: bool = False
 
 
 def checked_design(design: Any) -> Design | Sampler:

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
-import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 from scipy import sparse
 from sklearn.utils import check_array
 
@@ -15,6 +14,7 @@ from skcbs._inputs.numbers import as_numbers, holds_numbers
 from skcbs._numerics.matrix import Matrix
 
 _SMALL_FRAME = 200_000  # values in a frame that is cheaper to copy once than to read by columns at every pass
+_PLAIN_POLARS_TYPES = {"Float64", "Float32", "Int64", "Int32"}
 
 
 class Features(NamedTuple):
@@ -84,10 +84,8 @@ def _frame_data(X: Any, names: list[Any]) -> Any:
         # Strided columns are views of one array in C order, which to_numpy returns as it is.
         if uniform and (small or not X.iloc[:, 0].to_numpy().flags.contiguous):
             return X.to_numpy()
-    elif small and names:
-        frame = nw.from_native(X)
-        if all(dtype in (nw.Float64, nw.Float32, nw.Int64, nw.Int32) for dtype in frame.schema.dtypes()):
-            return frame.to_numpy()
+    elif small and names and is_polars_dataframe(X) and set(map(str, set(X.dtypes))) <= _PLAIN_POLARS_TYPES:
+        return X.to_numpy()
     columns = [_feature(X[name], name) for name in names]
     if small and columns:
         return np.array(columns, dtype=float).T

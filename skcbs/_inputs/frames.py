@@ -17,10 +17,13 @@ from scipy import sparse
 from skcbs._inputs.messages import listing
 from skcbs.exceptions import DesignError
 
+# Narwhals asks each library in turn, which is slow for what none of them made.
+_NEVER_FRAMES = (np.ndarray, int, float, str, list, tuple, dict, type(None))
+
 
 def is_frame(X: Any) -> bool:
     """Whether X is an eager data frame."""
-    return not isinstance(X, np.ndarray) and is_into_dataframe(X)
+    return not isinstance(X, _NEVER_FRAMES) and is_into_dataframe(X)
 
 
 def is_lazy(X: Any) -> bool:

@@ -38,7 +38,7 @@ class SetLikelihood:
     def subsample(self) -> Self | None:
         n_sets = self.sets.runs.n_sets
         # A set of many rows with one chosen tells no more than a few rows do.
-        n_telling = min(self.index.n_rows, _ROWS_PER_CHOSEN * np.count_nonzero(self.sets.is_chosen))
+        n_telling = min(self.index.n_rows, _ROWS_PER_CHOSEN * int(np.count_nonzero(self.sets.is_chosen)))
         if n_sets < _LEAST_SETS or not is_worth_a_subsample(n_telling, self.index.n_params):
             return None
         sets, rows = self.sets.take(spread_positions(n_sets, n_sets // THINNING))

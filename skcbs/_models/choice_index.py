@@ -131,9 +131,14 @@ class ChoiceIndex:
 
     def gram(self, data: ChoiceBlock, weights: np.ndarray) -> np.ndarray:
         # An attribute's row of the Gram matrix is Σ Z_i' W_i a_i, where a_i is its column of Z_i.
-        weighted_attributes = np.einsum("klm,lam->akm", weights, data.attributes)
-        attribute_rows = np.array([self.rmatvec(data, weighted) for weighted in weighted_attributes])
-        cross = attribute_rows[:, self.n_attributes :]
+        # The base's attributes are zero, and it has no parameters, so its row of `weighted` is never read.
+        weighted = np.empty_like(data.attributes)
+        shared = np.zeros((self.n_attributes, self.n_attributes))
+        for k in self.chooser.active:
+            np.einsum("lm,lam->am", weights[k], data.attributes, out=weighted[k])
+            shared += [np.dot(weighted[k], attribute) for attribute in data.attributes[k]]
+        cross = np.array([self.chooser.rmatvec(data.chooser, weighted[:, a]) for a in range(self.n_attributes)])
+        attribute_rows = np.hstack([shared, cross])
         chooser_rows = np.hstack([cross.T, self.chooser.gram(data.chooser, weights)])
         return np.vstack([attribute_rows, chooser_rows])
 

@@ -139,13 +139,13 @@ class LinearIndex:
     def width(self) -> int:
         return self.matrix.width + self.height * (self.height + 4)
 
-    @property
+    @cached_property
     def is_constant(self) -> np.ndarray:
         is_constant = np.zeros((len(self.active), self.stride), dtype=bool)
         is_constant[:, : self.intercept] = True
         return is_constant.ravel()
 
-    @property
+    @cached_property
     def basis(self) -> Basis:
         if self.matrix.shift is None:
             return Basis.identity(self.n_params)
@@ -203,12 +203,11 @@ class LinearIndex:
 
     def rmatvec(self, data: Block, residual: np.ndarray) -> np.ndarray:
         if self.base is not None:
-            residual = residual[self.active]
+            residual = residual[self.active] if self.base else residual[1:]  # a slice makes no copy
         slopes = blas.combine(data, residual)
         if not self.intercept:
             return slopes.ravel()
-        intercepts = residual.sum(axis=1)[:, None]
-        return np.concatenate([intercepts, slopes], axis=1).ravel()
+        return np.concatenate([residual.sum(axis=1, keepdims=True), slopes], axis=1).ravel()
 
     def rmatvec_rows(self, data: Block, residual: np.ndarray) -> np.ndarray:
         rows = np.empty((data.shape[0], len(self.active), self.stride))
@@ -235,7 +234,8 @@ class LinearIndex:
             if self.intercept:
                 part[0, 0] = weight.sum()
                 part[0, 1:] = part[1:, 0] = blas.combine(data, weight[None])[0]
-            gram[b, :, a] = part
+            if a != b:
+                gram[b, :, a] = part
         return gram.reshape(self.n_params, self.n_params)
 
     def variance(self, data: Block, covariance: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ _FAR = 30  # standard deviations from zero; a Gram matrix loses twice this ratio
 _NOISE = 1e-13  # a relative spread that is only rounding, which must not be blown up into a feature
 _FEW_GROUPS = 4  # up to here, sums by group use one dense product per group, and beyond it a sparse one
 _SMALL = 2_000_000  # floats, so a copy takes at most 16 MB
+_KEPT_VALUES = 500_000  # of a sparse matrix whose blocks are kept; with their products, at most about 80 MB
 _WIDE, _MOSTLY_ZEROS = 100, 0.1  # the columns, and the share that is not zero, at which a sparse Gram matrix is faster
 _GRAM_FLOATS = 100_000  # of scaled rows at a time, so that they stay in the nearest large cache
 
@@ -49,7 +50,7 @@ class Matrix:
     def width(self) -> int:
         """Floats held per row."""
         if sparse.issparse(self.data):
-            return 2 * self.data.nnz // max(self.n_rows, 1)  # a value and its column
+            return 4 * self.data.nnz // max(self.n_rows, 1)  # a value, its column, and about two products in a Gram
         return self.n_columns
 
     def block(self, rows: slice) -> Block:
@@ -75,7 +76,7 @@ class Matrix:
         block = self._kept_blocks.get((rows.start, rows.stop))
         if block is None:
             block = _shifted(SparseBlock.of_rows(self.data, rows), self.shift)
-            if self.data.nnz <= _SMALL:
+            if self.data.nnz <= _KEPT_VALUES:
                 self._kept_blocks[rows.start, rows.stop] = block
         return block
 
@@ -177,17 +178,27 @@ def gram(block: Block, weights: np.ndarray) -> np.ndarray:
     """``block.T @ diag(weights) @ block``."""
     if not isinstance(block, np.ndarray):
         return sparse_gram(block, weights)
+    if not block.shape[1]:
+        return np.zeros((0, 0))
     if weights.min() < 0:
         if weights.max() <= 0:
             return -gram(block, -weights)
         return np.dot(block.T, block * weights[:, None])
-    roots = np.sqrt(weights)[:, None]
+    roots = np.sqrt(weights)
     total: Any = 0.0
     step = max(_GRAM_FLOATS // (block.shape[1] + 1), 4 * block.shape[1])
     for first in range(0, len(block), step):
-        scaled = block[first : first + step] * roots[first : first + step]
+        scaled = _scaled_rows(block[first : first + step], roots[first : first + step])
         total += np.dot(scaled.T, scaled)  # numpy sends Z.T @ Z to the symmetric routine, which does half the work
     return total
+
+
+def _scaled_rows(block: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    if not block.flags.c_contiguous:
+        return block * factors[:, None]
+    scaled = factors.repeat(block.shape[1]).reshape(block.shape)  # broadcasting along short rows is a third slower
+    scaled *= block
+    return scaled
 
 
 def group_sums(block: Block, weights: np.ndarray, groups: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ A step is measured by its decrement, ``sqrt(step @ hessian @ step)``. For a log 
 step moves any combination of the parameters, in standard errors (Boyd and Vandenberghe 2004, section 9.5).
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -215,7 +216,7 @@ def _is_finite(point: Point) -> bool:
     total = point.value + point.gradient.sum()
     if point.hessian is not None:
         total += point.hessian.sum()
-    return bool(np.isfinite(total))
+    return math.isfinite(total)
 
 
 def _line_search(

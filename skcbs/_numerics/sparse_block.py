@@ -8,6 +8,7 @@ from scipy import sparse
 from skcbs._numerics.caching import cached_property
 
 _COMMON = 0.25  # the share of rows with a value, above which a column's products are faster in a dense array
+_MOST_PAIRS = 8  # per stored value, up to which a block lists its rows' products
 
 
 class SplitColumns(NamedTuple):
@@ -15,8 +16,7 @@ class SplitColumns(NamedTuple):
 
     common: np.ndarray
     dense: np.ndarray
-    rest: Any
-    rest_by_column: Any
+    rest: "SparseBlock"
 
 
 class SparseBlock(sparse.csr_array):
@@ -38,17 +38,43 @@ class SparseBlock(sparse.csr_array):
         return self.T
 
     @cached_property
-    def split(self) -> SplitColumns:
-        """A sparse Gram matrix costs the square of a row's values, and most of those lie in a few columns."""
-        by_column = sparse.csr_array(self.T)
-        counts = np.diff(by_column.indptr)
-        is_common = counts > _COMMON * self.shape[0]
+    def split(self) -> SplitColumns | None:
+        """A sparse Gram matrix costs the square of a row's values, and most of those may lie in a few columns."""
+        is_common = np.bincount(self.indices, minlength=self.shape[1]) > _COMMON * self.shape[0]
         common = np.flatnonzero(is_common)
-        dense = by_column[common].T.toarray(order="C")
-        stays = np.repeat(~is_common, counts)
-        pointers = np.append(0, np.cumsum(counts * ~is_common)).astype(by_column.indptr.dtype)
-        rest_by_column = sparse.csr_array((by_column.data[stays], by_column.indices[stays], pointers), by_column.shape)
-        return SplitColumns(common, dense, rest_by_column.T.tocsr(), rest_by_column)
+        if not len(common):
+            return None
+        rare_values = self.data * ~is_common[self.indices]
+        rest = SparseBlock((rare_values, self.indices.copy(), self.indptr.copy()), self.shape)
+        rest.eliminate_zeros()
+        return SplitColumns(common, self[:, common].toarray(), rest)
+
+    @cached_property
+    def pairs(self) -> Any:
+        """(P², n_rows): a row's product x_j x_k stands at j P + k, for each two of its values, and once only.
+
+        The squares are halved. None if there are too many products to hold.
+        """
+        n_rows, n_columns = self.shape
+        lengths = np.diff(self.indptr).astype(np.int64)
+        pairs_per_row = lengths * (lengths + 1) // 2
+        if pairs_per_row.sum() > _MOST_PAIRS * self.nnz:
+            return None
+        # Each value is paired with itself, and with the values after it in its row. Narrow integers save memory.
+        integer = np.int32 if max(n_columns**2, _MOST_PAIRS * self.nnz) < 2**31 else np.int64
+        columns, own = self.indices.astype(integer, copy=False), np.arange(self.nnz, dtype=integer)
+        n_partners = self.indptr[1:].repeat(lengths) - own
+        starts = np.cumsum(n_partners, dtype=integer) - n_partners
+        partner = (own - starts).repeat(n_partners)
+        partner += np.arange(len(partner), dtype=partner.dtype)
+
+        products = self.data[partner]
+        products *= self.data.repeat(n_partners)
+        products[starts] /= 2
+        places = columns[partner]
+        places += (columns * n_columns).repeat(n_partners)
+        pointers = np.append(0, np.cumsum(pairs_per_row)).astype(integer)
+        return sparse.csc_array((products, places, pointers), (n_columns**2, n_rows))
 
 
 def as_sparse_block(block: Any) -> SparseBlock:
@@ -57,12 +83,21 @@ def as_sparse_block(block: Any) -> SparseBlock:
 
 def sparse_gram(block: Any, weights: np.ndarray) -> np.ndarray:
     """``block.T @ diag(weights) @ block``, in three parts: rare columns by rare, rare by common, common by common."""
-    common, dense, rest, by_column = as_sparse_block(block).split
-    values = by_column.data * weights.take(by_column.indices)
-    weighted = sparse.csr_array((values, by_column.indices, by_column.indptr), by_column.shape)
-    total = (weighted @ rest).toarray()
-    cross = weighted @ dense
-    cross[common] = np.dot(dense.T * weights, dense)
+    block = as_sparse_block(block)
+    if block.split is None:
+        return _gram_of_rare_columns(block, weights)
+    common, dense, rest = block.split
+    total = _gram_of_rare_columns(rest, weights)
+    weighted = dense * weights[:, None]
+    cross = rest.transposed @ weighted
+    cross[common] = np.dot(weighted.T, dense)
     total[:, common] = cross
     total[common] = cross.T
     return total
+
+
+def _gram_of_rare_columns(block: SparseBlock, weights: np.ndarray) -> np.ndarray:
+    if block.pairs is None:
+        return (block.transposed @ block.multiply(weights[:, None])).toarray()
+    half = (block.pairs @ weights).reshape(block.shape[1], -1)
+    return half + half.T

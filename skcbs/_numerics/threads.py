@@ -10,7 +10,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from functools import cache
 from typing import Any
@@ -68,9 +68,13 @@ def map_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[An
     queue = iter(list(enumerate(items)))
 
     def work() -> None:
-        with hold_blas():  # a helper has per-thread limits of its own
-            for position, item in queue:
-                results[position] = function(item)
+        for position, item in queue:
+            results[position] = function(item)
+
+    def help_out() -> None:
+        # Limits for the whole process are held already, but a helper has per-thread limits of its own.
+        with hold_blas() if _has_thread_limits() else nullcontext():
+            work()
 
     helpers = []
     with hold_blas() as n_threads:
@@ -79,7 +83,7 @@ def map_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[An
             with suppress(RuntimeError):
                 for _ in range(min(n_threads, len(items)) - 1):
                     # The copied context carries numpy's error state.
-                    helpers.append(_pool().submit(copy_context().run, work))
+                    helpers.append(_pool().submit(copy_context().run, help_out))
             work()
         finally:
             started = [helper for helper in helpers if not helper.cancel()]
@@ -116,6 +120,10 @@ def _is_per_thread(library: Any) -> bool:
     if library.internal_api == "openblas":
         return library.threading_layer == "openmp"
     return library.internal_api == "mkl"
+
+
+def _has_thread_limits() -> bool:
+    return any(map(_is_per_thread, _libraries()))
 
 
 def _thread_limits() -> list[_Limit]:

@@ -7,8 +7,9 @@ Leaving out a case would also lower the level of every risk, which makes a small
 wrong class. The design fixes that level, so its part of the move is dropped.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -64,26 +65,23 @@ class HoldOut:
 def fitted_values(likelihood: RowLikelihood, params: np.ndarray) -> np.ndarray:
     """The index of every row, (K, n_rows)."""
     index = likelihood.index
-    values = np.empty((index.height, index.n_rows))
-
-    def fill(rows: slice) -> tuple:
-        values[:, rows] = index_values(index, index.block(rows), params, rows)
-        return ()
-
-    sum_blocks(fill, index.n_rows, index.width)
-    return values
+    return _by_row(index, lambda data, rows: index_values(index, data, params, rows))
 
 
 def row_moves(index: Index, step: np.ndarray) -> np.ndarray:
     """How far a step in the parameters moves the index of every row, (K, n_rows)."""
-    moves = np.empty((index.height, index.n_rows))
+    return _by_row(index, lambda data, rows: available_values(index, data, step))
+
+
+def _by_row(index: Index, of_block: Callable[[Any, slice], np.ndarray]) -> np.ndarray:
+    result = np.empty((index.height, index.n_rows))
 
     def fill(rows: slice) -> tuple:
-        moves[:, rows] = available_values(index, index.block(rows), step)
+        result[:, rows] = of_block(index.block(rows), rows)
         return ()
 
     sum_blocks(fill, index.n_rows, index.width)
-    return moves
+    return result
 
 
 def row_losses(likelihood: RowLikelihood, values: np.ndarray) -> np.ndarray:

@@ -116,7 +116,10 @@ class PopulationScorer:
             return self._metric(estimator.predict_proba(X)[:, strata.case], strata)
         if self.metric in _CONDITIONAL:
             return _conditional_log_likelihood(self.design, rows, estimator.predict_proba(X))
-        return self._weighted(estimator, X, rows, _class_mix(estimator, self.design), params)
+        model = unwrap(estimator)[-1]
+        if isinstance(model, DesignedClassifier):
+            model._check_level()  # its probabilities may not be the population's at all
+        return self._weighted(estimator, X, rows, _class_mix(model, self.design), params)
 
     def set_score_request(self, **requests: Any) -> Self:
         """Request metadata, such as ``sample_weight`` or ``cells``, as of any scorer when routing is on."""
@@ -216,14 +219,11 @@ def _thinned(outcome: np.ndarray, weights: np.ndarray, ratio: float) -> tuple[np
     return kept, weights[kept] * factor.take(outcome[kept])
 
 
-def _class_mix(estimator: Any, design: Design) -> ClassMix | None:
+def _class_mix(model: Any, design: Design) -> ClassMix | None:
     """What rates do not say of the classes, from a model of ours that was fitted under the same rates.
 
     A candidate with another design must not be scored by its own idea of the population.
     """
-    model = unwrap(estimator)[-1]
-    if isinstance(model, DesignedClassifier):
-        model._check_level()  # its probabilities may not be the population's at all
     has_same_design = isinstance(model, DesignedClassifier) and model._record_.design == design
     return model._class_mix() if has_same_design else None
 

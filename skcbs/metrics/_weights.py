@@ -11,6 +11,7 @@ from skcbs._designs.rows import Rows
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.scoring import among_fitted_classes, scoring_weights
 from skcbs._estimators.unwrap import unwrap
+from skcbs._inputs.labels import label_position, plain_list
 from skcbs._inputs.messages import listing
 from skcbs._sampling.base import Sampler
 from skcbs.exceptions import DesignError
@@ -84,7 +85,9 @@ def scored_rows(
 def scored_event(design: Design, rows: Rows, weights: np.ndarray, pos_label: Any = None) -> int | None:
     """The event's position, by the rule that estimators follow; None for a tie."""
     named = design.pos_label if pos_label is None else pos_label
-    return find_event(rows.classes, np.bincount(rows.outcome, weights), named)
+    if named is not None:
+        return label_position(plain_list(rows.classes), named, "pos_label", DesignError)
+    return find_event(rows.classes, np.bincount(rows.outcome, weights))
 
 
 def model_event(model: Any) -> Any:

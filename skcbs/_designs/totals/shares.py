@@ -79,9 +79,11 @@ class PopulationShares(Design):
 
 def _check_total(table: Table) -> None:
     """Shares must sum to 1, but for rounding. A slip of 0.01 is nothing to a common class and all to a rare one."""
-    shares = [*table.values[~np.isnan(table.values)], *table.absent.values()]
+    shares = [*table.values[~np.isnan(table.values)].tolist(), *table.absent.values()]
     total = sum(shares)
     gap = abs(total - 1)
+    if not gap:
+        return
     rarest = np.nansum(table.values, axis=0).min()
     is_harmless = gap <= _HARMLESS_GAP * rarest
     # Otherwise the gap must be strictly less than rounding every share could make it; 0.999 allows for float error.
