@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import scipy.linalg  # noqa: F401  It loads a BLAS, which a thread limit set after this import must reach.
+
 from skcbs._version import __version__ as __version__
 
 if TYPE_CHECKING:
