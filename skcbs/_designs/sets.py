@@ -48,7 +48,7 @@ class Runs(NamedTuple):
 
     def codes(self) -> np.ndarray:
         """Each row's set."""
-        return self.spread(np.arange(self.n_sets))
+        return self.spread(np.arange(self.n_sets, dtype=np.int32))
 
     def position_of_largest(self, values: np.ndarray) -> np.ndarray:
         """The last row of each set that has its largest value."""
@@ -102,11 +102,16 @@ class Sets:
         frequency = None if rows.frequency is None else rows.frequency.take(source)
         return cls(source, runs, len(simple), 2.0 * second_is_chosen - 1, is_chosen, frequency)
 
+    @cached_property
+    def chosen_rows(self) -> np.ndarray:
+        """The position of each simple set's chosen row."""
+        return np.flatnonzero(self.is_chosen)[: self.n_simple]
+
     def landmarks(self) -> np.ndarray:
         """Three rows of each set, (3, n_sets), whose median no outlier moves. For a simple set, its chosen row."""
         first, last = self.runs.bounds[:-1], self.runs.bounds[1:] - 1
         landmarks = np.array([first, (first + last) // 2, last])
-        landmarks[:, : self.n_simple] = np.flatnonzero(self.is_chosen)[: self.n_simple]
+        landmarks[:, : self.n_simple] = self.chosen_rows
         return landmarks
 
     def take(self, sets: np.ndarray) -> tuple[Self, np.ndarray]:

@@ -12,7 +12,7 @@ from skcbs._likelihoods.problem import Problem
 from skcbs._models.index import LinearIndex
 from skcbs._models.within_sets import Differences, clear_rounding, linear_part, median_of_rows, rows_of, with_fields
 from skcbs._numerics.blocks import sum_blocks
-from skcbs._numerics.matrix import Block, Matrix
+from skcbs._numerics.matrix import Matrix
 
 
 def within_sets(matrix: Matrix, sets: Sets) -> Differences:
@@ -22,27 +22,25 @@ def within_sets(matrix: Matrix, sets: Sets) -> Differences:
     to a set's own level.
     """
     runs, landmarks = sets.runs, sets.source[sets.landmarks()]
-
-    def differences(which: slice) -> tuple[Block, slice]:
-        own, rows = runs.part(which)
-        block, reference = rows_of(matrix, sets.source[rows]), median_of_rows(matrix, landmarks[:, which])
-        signs = own.spread(sets.signs[which])
-        if sparse.issparse(block):
-            return sparse.diags_array(signs) @ (block - reference[own.codes()]), rows
-        block -= own.spread(reference)
-        return (block if signs.min() > 0 else block * signs[:, None]), rows
-
     if sparse.issparse(matrix.data):
-        data = sparse.csr_array(differences(slice(0, runs.n_sets))[0]).sorted_indices()
+        references = median_of_rows(matrix, landmarks)[runs.codes()]
+        data = sparse.diags_array(runs.spread(sets.signs)) @ (rows_of(matrix, sets.source) - references)
+        data = sparse.csr_array(data).sorted_indices()
         clear_rounding(data, matrix, sets.source)
         return Differences(data, len(sets.source), raw=matrix, source=sets.source)
+
     data = np.empty((len(sets.source), matrix.n_columns))
+    is_in_order = np.array_equal(sets.source, np.arange(len(data)))  # as most files are, and then a view will do
 
     def fill(rows: slice) -> tuple:
         which = runs.beginning_in(rows)
-        if which.start < which.stop:
-            block, rows = differences(which)
-            data[rows] = block
+        if which.start == which.stop:
+            return ()
+        own, rows = runs.part(which)
+        block = matrix.block(rows) if is_in_order else rows_of(matrix, sets.source[rows])
+        np.subtract(block, own.spread(median_of_rows(matrix, landmarks[:, which])), out=data[rows])
+        if sets.signs[which].min() < 0:
+            data[rows] *= own.spread(sets.signs[which])[:, None]
         return ()
 
     sum_blocks(fill, len(data), 3 * matrix.width)
@@ -84,6 +82,5 @@ def log_likelihood_of(values: np.ndarray, sets: Sets) -> float:
 def _laid_out(values: np.ndarray, sets: Sets) -> np.ndarray:
     """A value for each input row, (1, n_rows), as `within_sets` gives a column."""
     values = values[sets.source]
-    return ((values - sets.runs.spread(np.median(values[sets.landmarks()], axis=0))) * sets.runs.spread(sets.signs))[
-        None
-    ]
+    references = np.median(values[sets.landmarks()], axis=0)
+    return ((values - sets.runs.spread(references)) * sets.runs.spread(sets.signs))[None]

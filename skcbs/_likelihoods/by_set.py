@@ -57,26 +57,26 @@ class SetLikelihood:
     def evaluate(self, params: np.ndarray, with_hessian: bool) -> Point:
         """One pass. With the Hessian come the weighted residuals, (1, n_rows), as the point's detail."""
         index, sets = self.index, self.sets
-        residual = np.empty((1, index.n_rows))
+        residual = np.empty((1, index.n_rows)) if with_hessian else None
 
         def part(rows: slice) -> tuple:
             """The sets that begin in these rows."""
             own = sets.runs.beginning_in(rows)
             middle = min(max(sets.n_simple, own.start), own.stop)
             halves = [half for half in (slice(own.start, middle), slice(middle, own.stop)) if half.start < half.stop]
-            parts = [self._sum_sets(params, half, residual, with_hessian) for half in halves]
+            parts = [self._sum_sets(params, half, residual) for half in halves]
             return tuple(sum(each[item] for each in parts) for item in range(2 + with_hessian))
 
         sums = sum_blocks(part, index.n_rows, index.width, with_hessian * index.n_params**2)
         value, gradient, *hessian = (self.weight * total for total in sums)
-        return Point(value, gradient, hessian[0], self.weight * residual) if with_hessian else Point(value, gradient)
+        return Point(value, gradient) if residual is None else Point(value, gradient, hessian[0], residual)
 
     def scores(self, point: Point) -> Scores:
         """Only their sums over whole sets have a meaning."""
         return Scores(self.index, point.detail)
 
-    def _sum_sets(self, params: np.ndarray, which: slice, residual: np.ndarray, with_hessian: bool) -> tuple:
-        """The value, the gradient and any Hessian of sets that are all simple, or none. It fills their `residual`."""
+    def _sum_sets(self, params: np.ndarray, which: slice, residual: np.ndarray | None) -> tuple:
+        """The value and gradient of sets that are all simple, or none. Given a `residual` to fill, the Hessian too."""
         index, sets = self.index, self.sets
         runs, rows = sets.runs.part(which)
         data = index.block(rows)
@@ -85,12 +85,15 @@ class SetLikelihood:
         def set_sums(weights: np.ndarray) -> np.ndarray:
             return index.rmatvec_groups(data, weights[None], codes(), runs.n_sets)
 
-        formula = one_chosen if which.start < sets.n_simple else several_chosen
         values = index_values(index, data, params, rows)[0]
         frequency = None if sets.frequency is None else sets.frequency[rows]
-        terms = formula(values, sets.is_chosen[rows], frequency, runs, set_sums if with_hessian else None)
-        residual[0, rows] = terms.residual
+        sums = None if residual is None else set_sums
+        if which.start < sets.n_simple:
+            terms = one_chosen(values, sets.chosen_rows[which] - rows.start, frequency, runs, sums)
+        else:
+            terms = several_chosen(values, sets.is_chosen[rows], frequency, runs, sums)
         gradient = index.rmatvec(data, terms.residual[None])
-        if terms.curvature is None:
+        if residual is None or terms.curvature is None:
             return terms.value, gradient
+        np.multiply(terms.residual, self.weight, out=residual[0, rows])
         return terms.value, gradient, index.gram(data, terms.curvature[None, None]) + terms.shared

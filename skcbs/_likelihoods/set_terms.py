@@ -43,13 +43,13 @@ class SetTerms(NamedTuple):
 
 
 def one_chosen(
-    values: np.ndarray, is_chosen: np.ndarray, frequency: np.ndarray | None, runs: Runs, sums: SetSums | None
+    values: np.ndarray, chosen: np.ndarray, frequency: np.ndarray | None, runs: Runs, sums: SetSums | None
 ) -> SetTerms:
     """For m = 1, π is a softmax within the set, and the information is Σ π_i x_i x_i' − x̄ x̄' (McFadden 1974).
 
     The values and the columns must be measured from those of the chosen row. It then adds nothing to a sum of x.
+    `chosen` holds those rows' positions.
     """
-    chosen = np.flatnonzero(is_chosen)
     own = np.zeros(runs.n_sets)  # the chosen row's value, once each set is lowered out of reach of overflow
     if not values.max() < _LARGEST_EXPONENT:
         own = -runs.reduce(values, np.maximum)
@@ -60,10 +60,10 @@ def one_chosen(
     totals = np.exp(own) + others
     value = own.sum() - np.log(totals).sum()
 
-    chance = np.divide(odds, runs.spread(totals), out=odds)
-    residual = -chance
+    residual = np.multiply(odds, runs.spread(-1 / totals), out=odds)
+    chance = None if sums is None else -residual
     residual[chosen] = others / totals  # 1 − π, with no subtraction
-    if sums is None:
+    if sums is None or chance is None:
         return SetTerms(value, residual)
     means = sums(chance)
     return SetTerms(value, residual, chance, -np.dot(means.T, means))

@@ -180,8 +180,11 @@ class LinearIndex:
         return [Slopes(positions, column_units(replace(self.matrix, shift=None), frequency))]
 
     def rounding(self) -> Rounding:
-        columns = [EXACT_ONES] * self.intercept + [rounding_of(values) for values in self.matrix.sampled_columns()]
-        return Rounding(*np.reshape(columns * len(self.active), (self.n_params, 3)).T)
+        return Rounding(*np.reshape(self._rounding_by_column * len(self.active), (self.n_params, 3)).T)
+
+    @cached_property
+    def _rounding_by_column(self) -> list[tuple[float, float, float]]:
+        return [EXACT_ONES] * self.intercept + [rounding_of(values) for values in self.matrix.sampled_columns()]
 
     def table(self, params: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The intercepts, (K,), and slopes, (K, n_columns), with zeros for the base."""

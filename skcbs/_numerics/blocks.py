@@ -29,7 +29,8 @@ def sum_blocks(function: Callable[[slice], tuple], n_rows: int, width: int, resu
     """
     n_floats = n_rows * width
     n_blocks = math.ceil(n_floats / max(_BLOCK_FLOATS, 4 * result_size))
-    if n_blocks <= 1 and n_floats * math.sqrt(result_size) < _WORTH_TWO_THREADS:
+    n_products = n_floats * min(math.sqrt(result_size), width)  # a sparse row meets only its own values
+    if n_blocks <= 1 and n_products < _WORTH_TWO_THREADS:
         return list(function(slice(0, n_rows)))
     n_blocks = min(n_blocks + n_blocks % 2, n_rows)  # even, so that two threads get equal work
     blocks = _even_slices(n_rows, n_blocks)
