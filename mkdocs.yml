@@ -10,6 +10,7 @@ nav:
   - machine-learning.md
   - inference.md
   - large-populations.md
+  - deployment.md
   - migrating.md
   - methods.md
   - accuracy.md

@@ -8,6 +8,9 @@ import scipy.linalg  # noqa: F401  It loads a BLAS, which a thread limit set aft
 from skcbs._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from skcbs._deployment.design_file import load_design, save_design
+    from skcbs._deployment.export import to_sklearn
+    from skcbs._deployment.retarget import retarget
     from skcbs._designs.background import BackgroundSample
     from skcbs._designs.clusters import Dyadic
     from skcbs._designs.matched import MatchedSample
@@ -52,10 +55,14 @@ __all__ = [
     "SamplingRates",
     "UnknownShares",
     "WESMLClassifier",
+    "load_design",
     "make_pipeline",
     "pivot_choices",
+    "retarget",
     "sample_matched_sets",
     "sample_pairs",
+    "save_design",
+    "to_sklearn",
 ]
 
 # Each name loads on first use, so that a program pays only for the parts that it needs.
@@ -81,10 +88,14 @@ _HOMES = {
     "SamplingRates": "_designs.rates",
     "UnknownShares": "_designs.unknown",
     "WESMLClassifier": "_estimators.wesml",
+    "load_design": "_deployment.design_file",
     "make_pipeline": "_pipeline",
     "pivot_choices": "_pivot",
+    "retarget": "_deployment.retarget",
     "sample_matched_sets": "_sampling.sets",
     "sample_pairs": "_sampling.pairs",
+    "save_design": "_deployment.design_file",
+    "to_sklearn": "_deployment.export",
 }
 
 

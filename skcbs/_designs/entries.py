@@ -36,8 +36,7 @@ class Entries(NamedTuple):
 
 def read_table(table: Any, argument: str) -> Entries:
     """Read a mapping, a pandas series or crosstab, or a frame whose last column holds the values."""
-    if _is_keyed_by_axes(table):
-        table = _as_one_series(table)
+    table = series_if_keyed_by_axes(table)
     if isinstance(table, Mapping):
         keys, values, names = list(table), list(table.values()), []
     elif is_pandas_series(table):
@@ -79,8 +78,10 @@ def _is_keyed_by_axes(table: Any) -> bool:
     return any(name is not None for name in axis_names)
 
 
-def _as_one_series(table: Any) -> Any:
-    """A pandas frame's only column; or else its entries, keyed by line and column."""
+def series_if_keyed_by_axes(table: Any) -> Any:
+    """Such a frame's only column, or else its entries, keyed by line and column. Any other table as it is."""
+    if not _is_keyed_by_axes(table):
+        return table
     if table.shape[1] == 1:
         return table.iloc[:, 0]
     return table.stack(future_stack=True).dropna()

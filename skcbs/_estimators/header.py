@@ -64,6 +64,9 @@ def header(record: SampleRecord, fit: Fit) -> dict[str, str]:
         lines["Estimated shares"] = ", ".join(
             f"{label!r}: {share:.3g} (error {error:.2g})" for label, share, error in shares
         )
+    if record.target_shares is not None:
+        targets = zip(record.labels, record.target_shares, strict=True)
+        lines["Retargeted to"] = ", ".join(f"{label!r}: {share:.4g}" for label, share in targets)
     if not fit.solution.converged:
         lines["Warning"] = "the solver did not converge"
     return lines

@@ -63,7 +63,7 @@ class LinearClassifier(DesignedClassifier):
         -------
         ndarray of shape (n_rows,) for two classes, else (n_rows, n_classes)
         """
-        values = self._predict(X, lambda values: values, self._fitted_model().height)
+        values = self._predict(X, self._fitted_model().link.decision, self._model_.height)
         if len(self.classes_) > 2:
             return values
         # A choice model has a utility for each of its two classes.

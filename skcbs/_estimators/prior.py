@@ -72,7 +72,7 @@ class PriorCorrectedLogit(UnweightedClassifier):
     def _score(self, model: Any, X: Any, y: Any, sample_weight: Any, cells: Any = None) -> float:
         """No weights make a background sample stand for the population, so it has a D² of its own."""
         self._check_fitted()
-        design = self._record_.design
+        design = self._record_.input_design
         if not isinstance(design, BackgroundSample):
             return super()._score(model, X, y, sample_weight, cells)
         X, y = split_outcome(X, y)

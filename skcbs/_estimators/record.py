@@ -6,13 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 
+from skcbs._designs.background import BackgroundStrata
 from skcbs._designs.base import Design
 from skcbs._designs.event import find_event, no_event_error
 from skcbs._designs.rates import RandomSample
 from skcbs._designs.sets import SetCounts, SetStrata
+from skcbs._designs.strata import Strata
+from skcbs._designs.totals import PopulationShares
+from skcbs._designs.totals.strata import KnownTotals
 from skcbs._estimators.sample import Sample
 from skcbs._inputs.labels import plain_list
 from skcbs._sampling.base import Sampler
+from skcbs.exceptions import DesignError
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,10 @@ class SampleRecord:
         The columns of X that are not features.
     sets : SetCounts or None
         For rows in matched sets.
+    share_counts : ndarray of shape (n_classes,) or None
+        For a draw on the class alone, the counts that the population's shares rest on; infinite for exact shares.
+    target_shares : ndarray of shape (n_classes,) or None
+        The shares that `retarget` gave the model.
     """
 
     design: Design
@@ -45,6 +54,8 @@ class SampleRecord:
     cluster_columns: Any
     ignored_columns: list[Any]
     sets: SetCounts | None
+    share_counts: np.ndarray | None
+    target_shares: np.ndarray | None = None
 
     @classmethod
     def of(cls, sample: Sample, pos_label: Any, cluster_columns: Any, ignored_columns: list[Any]) -> Self:
@@ -59,6 +70,7 @@ class SampleRecord:
             cluster_columns=copy(cluster_columns),
             ignored_columns=ignored_columns,
             sets=strata.counts if isinstance(strata, SetStrata) else None,
+            share_counts=_share_counts(strata),
         )
 
     @property
@@ -67,14 +79,27 @@ class SampleRecord:
 
     @property
     def input_design(self) -> Design:
-        """The design of data like those that ``fit`` was given."""
-        return self.design if self.sampler is None else RandomSample()
+        """The design of data like those that ``fit`` was given. After `retarget`, it weights them to the new shares."""
+        if self.target_shares is None:
+            return self.design if self.sampler is None else RandomSample()
+        if self.sampler is None and self.share_counts is None:
+            raise DesignError(
+                "This model was retargeted, and its sample was not drawn on the class alone, so score cannot tell how "
+                "to weight rows. Use population_scorer('d2', design) on the new population's rows, with their design."
+            )
+        return PopulationShares(dict(zip(self.labels, self.target_shares.tolist(), strict=True)))
 
     def known_event(self) -> int:
         """`event`, or a refusal."""
         if self.event is None:
             raise no_event_error(self.classes)
         return self.event
+
+
+def _share_counts(strata: Strata) -> np.ndarray | None:
+    if isinstance(strata, BackgroundStrata) or not (strata.varies_by_class_alone and strata.separates_classes):
+        return None
+    return strata.counted[0] if isinstance(strata, KnownTotals) else strata.class_counts
 
 
 def _event_of(sample: Sample, pos_label: Any) -> int | None:

@@ -37,6 +37,10 @@ class Link:
         log_p, score, information = zip(*by_class, strict=True)
         return Terms(np.array(log_p), np.array(score), np.array(information) if with_hessian else None)
 
+    def decision(self, index: np.ndarray) -> np.ndarray:
+        """What ``decision_function`` shows: the index, with any offset that the link itself holds."""
+        return index
+
     def log_proba(self, index: np.ndarray) -> np.ndarray:
         """The log probability of each class, (n_classes, m)."""
         return self.every_class(index).log_p

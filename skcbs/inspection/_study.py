@@ -50,6 +50,11 @@ class Study:
     def of(cls, predictor: Predictor, X: Any, y: Any, sample_weight: Any, cells: Any, cluster: Any) -> Self:
         """Read the data as `fit` did, and refuse them unless they are the fitted ones."""
         record = predictor.record
+        if record.target_shares is not None:
+            raise DesignError(
+                "This model was retargeted, and its rows stand for the old population. Pass the original model, or "
+                "refit it with the new shares in PopulationShares. inspection.risk takes either."
+            )
         if record.sampler is not None:
             X, y = split_outcome(X, y)
         check_aligned(X=X, y=y, sample_weight=sample_weight, cells=cells, cluster=cluster)

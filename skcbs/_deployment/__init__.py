@@ -1,0 +1,1 @@
+"""What a model or a design needs once it leaves the program that made it."""
