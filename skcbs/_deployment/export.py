@@ -151,7 +151,7 @@ def _hiding(hidden: list[Any], steps: list[Any]) -> list[Any]:
     if isinstance(first, ColumnTransformer):  # it picks its own by name
         return steps
     names = first.feature_names_in_.tolist()
-    library = "pandas" if find_spec("pandas") else "polars"
+    library: Any = "pandas" if find_spec("pandas") else "polars"
     selector = ColumnTransformer([("features", "passthrough", names)], verbose_feature_names_out=False)
     one_row = nw.from_dict({name: [0.0] for name in names}, backend=library).to_native()
     return [selector.set_output(transform=library).fit(one_row), *steps]

@@ -46,7 +46,7 @@ def multiply_odds(estimator: LinearClassifier, log_ratios: np.ndarray, shares: n
     """Change the estimator in place, so that it predicts for a population with these shares."""
     model = estimator._model_
     estimator._fit_ = replace(estimator._fit_, shares=shares, masses=None)
-    vars(estimator).pop("masses_", None)  # the distribution of x in the old population
+    estimator.__dict__.pop("masses_", None)  # the distribution of x in the old population
     if not isinstance(model.link, LogitFamily):
         description = f"{model.link.name} (its odds then retargeted)"
         estimator._model_ = replace(model, link=Tilted(model.link, log_ratios), description=description)
@@ -74,7 +74,7 @@ def _move_intercepts(estimator: LinearClassifier, link: LogitFamily, log_ratios:
     if model.base is None and record.event == 0:
         coefficients = coefficients.negated()
     intercepts, _ = model.coefficients(no_rows, index.basis @ fit.predicting_params)
-    vars(estimator).update(
+    estimator.__dict__.update(
         intercept_=_as_intercept_attribute(intercepts),
         params_=coefficients.params,
         covariance_=coefficients.covariance,
