@@ -13,11 +13,13 @@ from skcbs._designs.base import Design
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.columns import check_selections
 from skcbs._estimators.conditional_logit import ConditionalLogit
+from skcbs._estimators.encoders import check_encoders
 from skcbs._estimators.sample import checked_design
 from skcbs._estimators.unwrap import transformers_of, unwrap
 from skcbs._inputs.door import admit, check_aligned
 from skcbs._inputs.frames import column_names, follow_rows, is_frame, is_lazy, params_by_row
 from skcbs._inputs.messages import listing
+from skcbs._results.estimates import Estimates
 from skcbs._sampling.base import Sampler
 from skcbs._version import VersionedPickle
 from skcbs.exceptions import DesignError
@@ -93,8 +95,8 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
         X, y
             As in the last step's ``fit``.
         **params
-            ``sample_weight``, ``cells`` and ``cluster`` for the last step, and parameters of any step as in
-            scikit-learn. Those with a value for each row follow their rows.
+            Those of the last step's ``fit``, and <step>__<parameter> for any step, as in scikit-learn. Those with a
+            value for each row follow their rows. An evaluation set is transformed as X is.
         """
         sampler, final = self._checked_sampler(), self.steps[-1][1]
         self._start_fit(X, y, params)
@@ -115,6 +117,8 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
         head = self._head()
         features = head.fit_transform(visible, sample.y, **follow_rows(others, X, sample.indices))
         self._adopt(head.steps[:-1])
+        check_encoders(head, visible, features, sample.strata)
+        sample = sample.with_other_rows(lambda other: head.transform(self._visible(other)))
 
         # 3. Fit the last step to their output.
         final._fit_sample(sample, features, names=None if is_frame(features) else self._output_names(visible))
@@ -134,6 +138,11 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
         if not isinstance(final, DesignedClassifier):
             return super().score(self._visible(X), y, sample_weight=sample_weight, **params)
         return final._score(self, X, y, sample_weight, **params)
+
+    @available_if(lambda self: hasattr(self.steps[-1][1], "summary"))
+    def summary(self, *args: Any, **kwargs: Any) -> Estimates:
+        """The last step's ``summary``, which takes the same arguments."""
+        return self.steps[-1][1].summary(*args, **kwargs)
 
     def __getitem__(self, position: Any) -> Any:
         part = super().__getitem__(position)
@@ -262,7 +271,7 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
             step, argument = key.split("__", 1) if "__" in key else (last, key)
             if step in transformers:
                 others[key] = value
-            elif step not in readers or argument not in final._row_arguments:
+            elif step not in readers or not (argument in final._row_arguments or final._takes_other_arguments):
                 raise TypeError(
                     f"fit got the parameter {key!r}, which no step takes. It takes {listing(final._row_arguments)} "
                     f"for the last step, {last!r}, and <step>__<parameter> for a transformer: "

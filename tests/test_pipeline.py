@@ -187,3 +187,10 @@ def test_a_selection_that_hiding_a_column_would_change_is_refused(study, selecti
 @pytest.mark.parametrize("selection", [[0, -1], ["age", "noise"], lambda X: ["age", "noise"]])
 def test_a_selection_that_hiding_a_column_leaves_alone_works(study, selection):
     assert list(picking(study, selection)[-1].param_names_) == ["intercept", "age", "noise"]
+
+
+def test_the_summary_is_the_last_steps(study):
+    pipe = skcbs.make_pipeline(StandardScaler(), skcbs.WESMLClassifier(skcbs.PopulationShares(0.03)))
+    table = pipe.fit(study.features, study.y).summary(odds_ratios=True)
+    np.testing.assert_allclose(table.estimate, np.exp(pipe[-1].params_))
+    assert not hasattr(skcbs.make_pipeline(StandardScaler()), "summary")

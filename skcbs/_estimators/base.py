@@ -37,6 +37,7 @@ class DesignedClassifier(VersionedPickle, ClassifierMixin, BaseEstimator):
     classes_: np.ndarray
     population_shares_: np.ndarray
     _record_: SampleRecord
+    _takes_other_arguments = False  # whether `fit` passes any others on, to a model that it wraps
     _row_arguments: tuple[str, ...] = ("sample_weight", "cells", "cluster")  # those of `fit` with a value for each row
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, cells: Any = None, cluster: Any = None) -> Self:

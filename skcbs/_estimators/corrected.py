@@ -1,11 +1,14 @@
 """Any classifier, corrected for the design."""
 
 from collections.abc import Sequence
-from functools import cache
-from typing import Any
+from functools import cache, partial, reduce
+from operator import add
+from typing import Any, Self
 
 import numpy as np
+from scipy import special
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from skcbs._designs.strata import Strata
 from skcbs._estimation.recalibration import Correction
@@ -13,15 +16,21 @@ from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.columns import in_fitted_order
 from skcbs._estimators.record import SampleRecord
 from skcbs._estimators.sample import Sample
-from skcbs._estimators.unwrap import is_frozen, unwrap
-from skcbs._estimators.wrapped.inner import check_converges, check_fitted_inner, check_inner, fit_inner, is_logit
+from skcbs._estimators.unwrap import is_frozen, transformers_of, unwrap
+from skcbs._estimators.wrapped.ensemble import POOL_FACTOR
+from skcbs._estimators.wrapped.fit_params import FitParams, routed
+from skcbs._estimators.wrapped.inner import check_inner, is_logit
 from skcbs._estimators.wrapped.own_rows import OwnRows
-from skcbs._estimators.wrapped.recalibration import level_of_logit, recalibrate
-from skcbs._inputs.frames import column_names, is_frame
+from skcbs._estimators.wrapped.recalibration import FoldOptions, level_of_logit, recalibrate
+from skcbs._estimators.wrapped.sample import WrappedSample
+from skcbs._estimators.wrapped.splitters import check_cv_argument
+from skcbs._estimators.wrapped.training import Training
+from skcbs._estimators.wrapped.weights import split_weights
+from skcbs._inputs.door import admit
+from skcbs._inputs.frames import column_names, copy_rows, is_frame
 from skcbs._inputs.messages import check_choice, listing, warn
 from skcbs._models.logit import Softmax
-from skcbs._numerics.weights import or_ones
-from skcbs.exceptions import DesignError, DesignWarning, IdentificationError
+from skcbs.exceptions import DesignError, DesignWarning
 
 _MANY_FEATURES = 20
 _LEAST_CONTROLS_PER_FEATURE = 20
@@ -42,8 +51,19 @@ class CorrectedClassifier(DesignedClassifier):
         "prior" fits without weights and shifts the odds, which needs rates that depend on the outcome alone.
         "weights" fits with inverse-rate weights. "auto" shifts the odds, and weights only for the differences between
         rates within a class. A shift magnifies a flexible model's overconfidence, so "auto" then recalibrates it on
-        five folds of the sample, unless the model is frozen, or a class has under 10 rows. A ``LogisticRegression``
+        folds of the sample, unless the model is frozen, or a class has under 10 rows. A ``LogisticRegression``
         with few features for its rows needs no folds.
+    cv : int, splitter or list of (train, test) pairs, default=5
+        The folds of the recalibration. A number gives folds of neighbouring rows, or of whole clusters. A splitter is
+        given the sample, with the clusters as its groups. Pairs and ``PredefinedSplit`` name rows of the X that
+        ``fit`` was given.
+    ensemble : bool, default=False
+        Keep the folds' models and average their corrected probabilities, in place of one fit to the whole sample. Under
+        a sampler each model has its own controls, from a pool of ten times as many. It needs ``method="auto"``.
+    n_jobs : int, optional
+        How many folds to fit at once, as in scikit-learn. Boosters already use every core.
+    verbose : int, default=0
+        Above 0, report each fold as it ends.
     pos_label : label, optional
         The event that scorers and plots speak of, as in `WESMLClassifier`.
     cluster : str, list of str or Dyadic, optional
@@ -53,13 +73,17 @@ class CorrectedClassifier(DesignedClassifier):
     Attributes
     ----------
     estimator_ : classifier
-        The fitted model. Its own probabilities are not corrected.
+        The fitted model. Its own probabilities are not corrected. An ensemble has none.
+    estimators_ : list of classifiers
+        The models of an ensemble.
+    coef_, feature_importances_ : ndarray
+        Those of the wrapped model, if it has them; in an ensemble, their mean.
     shift_ : ndarray of shape (n_classes,)
     slope_, floor_ : float
         Where `estimator_` gives p, the population's probabilities are proportional to
         ``exp(shift_) * (p + floor_) ** slope_``. Without recalibration the slope is 1 and the floor is 0.
     classes_, population_shares_, design_, sampler_, n_features_in_, feature_names_in_
-        As in `WESMLClassifier`.
+        As in `WESMLClassifier`. An ensemble's ``design_`` and ``sampler_`` are those of its pool.
 
     Examples
     --------
@@ -73,28 +97,72 @@ class CorrectedClassifier(DesignedClassifier):
     True
     """
 
+    _takes_other_arguments = True
     estimator_: Any
+    estimators_: list[Any]
     shift_: np.ndarray
     slope_: float
     floor_: float
+    _models_: list[Any]
     _columns_: list[Any] | None
 
     def __init__(
-        self, estimator: Any, design: Any = None, *, method: str = "auto", pos_label: Any = None, cluster: Any = None
+        self,
+        estimator: Any,
+        design: Any = None,
+        *,
+        method: str = "auto",
+        cv: Any = 5,
+        cluster: Any = None,
+        ensemble: bool = False,
+        pos_label: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self.estimator = estimator
         self.design = design
         self.method = method
-        self.pos_label = pos_label
+        self.cv = cv
         self.cluster = cluster
+        self.ensemble = ensemble
+        self.pos_label = pos_label
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, cells: Any = None, cluster: Any = None, **fit_params: Any
+    ) -> Self:
+        """Fit to a sample, or to population data if the design is a sampler.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_columns)
+            Columns that the design or ``cluster`` names are not features. A sampler also takes a lazy frame.
+        y : array of shape (n_rows,), or str
+            The labels, or the name of their column in X.
+        sample_weight : array of shape (n_rows,), optional
+            Frequencies: a weight of 3 is three rows. Never pass design weights.
+        cells, cluster : array of shape (n_rows,) or (n_rows, n_ways), optional
+            The cells or clusters as values, for an X that has no named columns.
+        **fit_params
+            For the wrapped model's ``fit``. Those with a value per row follow their rows. An evaluation set
+            (``eval_set``; ``X_val`` and ``y_val``; ``eval_X`` and ``eval_y``) is data of the same kind as X: a sampler
+            draws from it, the design weights it, and any transformers transform it.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight, cells=cells, cluster=cluster, **fit_params)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's probability in the population, of shape (n_rows, n_classes)."""
-        return Softmax().proba(self._utilities(X)).T
+        return np.mean([Softmax().proba(utilities) for utilities in self._utilities(X)], axis=0).T
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The log of `predict_proba`."""
-        return Softmax().log_proba(self._utilities(X)).T
+        logs = [Softmax().log_proba(utilities) for utilities in self._utilities(X)]
+        return (logs[0] if len(logs) == 1 else special.logsumexp(logs, axis=0) - np.log(len(logs))).T
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The population's log odds, (n_rows,), for two classes; else its log probabilities, (n_rows, n_classes)."""
@@ -104,8 +172,24 @@ class CorrectedClassifier(DesignedClassifier):
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class in the population. For a rare event that is seldom the event: tune a threshold."""
-        likeliest = self._utilities(X).argmax(axis=0)
+        likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The wrapped model's coefficients."""
+        return self._passed_on("coef_")
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """The wrapped model's importances."""
+        return self._passed_on("feature_importances_")
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Where metadata go: the weights, cells and clusters to this estimator, and the rest to the wrapped one."""
+        to_inner = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=to_inner)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -116,47 +200,83 @@ class CorrectedClassifier(DesignedClassifier):
 
     def _check_arguments(self) -> None:
         check_choice("method", self.method, ("auto", "prior", "weights"))
+        check_choice("ensemble", self.ensemble, (True, False))
+        check_cv_argument(self.cv)
         check_inner(self.estimator)
+        if self.ensemble and (self.method != "auto" or is_frozen(self.estimator)):
+            raise ValueError("ensemble=True fits a model per fold, so it needs method='auto' and an unfrozen model.")
+
+    def _read_sample(
+        self,
+        design: Any,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        cells: Any = None,
+        cluster: Any = None,
+        **fit_params: Any,
+    ) -> Sample:
+        read = partial(super()._read_sample, X=X, y=y, sample_weight=sample_weight, cells=cells, cluster=cluster)
+        asked = sample = read(design)
+        if self.ensemble and asked.sampler is not None:
+            sample = read(asked.sampler._pooled(POOL_FACTOR))
+        params = FitParams.of(routed(self, fit_params), self.estimator, X, sample, asked)
+        shares = np.minimum(asked.strata.class_counts / sample.strata.class_counts, 1.0)
+        return WrappedSample(**vars(sample), params=params, member_shares=shares)
 
     def _fit_features(
         self, sample: Sample, record: SampleRecord, X: Any, names: Sequence[str] | None
     ) -> dict[str, Any]:
-        strata, rows = sample.strata, sample.strata.rows
-        within, shift = self._split_weights(strata)
-        weights = rows.frequency if within is None else within
+        assert isinstance(sample, WrappedSample)
+        rows = sample.strata.rows
+        within, shift = split_weights(sample.strata, self.method, self.estimator)
         if is_frozen(self.estimator):
             _check_frozen_design(sample, within)
             X = _as_frozen_model_saw(X, self.estimator)
-        fitted = fit_inner(self.estimator, X, rows.classes.take(rows.outcome), weights)
-        check_fitted_inner(fitted, rows.classes)
-        correction = self._correction(fitted, sample, X, weights, shift)
-        inherited = [name for name in ("n_features_in_", "feature_names_in_") if hasattr(fitted, name)]
-        return {name: getattr(fitted, name) for name in inherited} | {
-            "estimator_": fitted,
+        columns = column_names(X) if is_frame(X) else None
+        sample = sample.with_other_rows(lambda other: in_fitted_order(admit(other, record.ignored_columns), columns))
+        params = sample.params.with_evaluation(lambda sets: sets.at_rates(sample.member_shares * np.exp(-shift)))
+        weights = rows.frequency if within is None else within
+        training = Training(self.estimator, X, rows.outcome, rows.classes, weights, params)
+
+        ensemble = recalibrate(training, sample, shift, self._fold_options()) if self.ensemble else None
+        if ensemble is None:
+            fitted = training.fit()
+            correction, models = self._correction(fitted, training, sample, shift), [fitted]
+        else:
+            correction, models = ensemble
+        inherited = [name for name in ("n_features_in_", "feature_names_in_") if hasattr(models[0], name)]
+        public = {"estimators_": models} if self.ensemble else {"estimator_": models[0]}
+        return {
+            **{name: getattr(models[0], name) for name in inherited},
+            **public,
             "shift_": correction.shift - correction.shift[0],
             "slope_": correction.slope,
             "floor_": correction.floor,
-            "population_shares_": strata.class_shares,
-            "_columns_": column_names(X) if is_frame(X) else None,
+            "population_shares_": sample.strata.class_shares,
+            "_models_": models,
+            "_columns_": columns,
         }
 
-    def _correction(
-        self, fitted: Any, sample: Sample, X: Any, weights: np.ndarray | None, shift: np.ndarray
-    ) -> Correction:
+    def _fold_options(self) -> FoldOptions:
+        return FoldOptions(self.cv, self.ensemble, self.n_jobs, self.verbose)
+
+    def _correction(self, fitted: Any, training: Training, sample: WrappedSample, shift: np.ndarray) -> Correction:
         """A recalibration where one is called for and can be made; else the plain shift, if the model bears it."""
         strata, frozen = sample.strata, is_frozen(self.estimator)
 
         @cache
         def own_rows() -> OwnRows:
-            return OwnRows.of(fitted, X, strata.rows.outcome, weights, every_row=is_logit(fitted))
+            return OwnRows.of(fitted, training.X, training.outcome, training.weights, every_row=is_logit(fitted))
 
         # Under uniform rates there is no shift to magnify overconfidence, so only a missed mix needs mending.
         if self.method == "auto" and not frozen and (not strata.is_uniform or own_rows().misses_mix()):
             if _is_small_logit(fitted, strata):
                 return level_of_logit(own_rows(), shift)
-            correction = recalibrate(self.estimator, X, strata.rows, sample.clusters, weights, shift)
-            if correction is not None:
-                return correction
+            recalibrated = recalibrate(training, sample, shift, self._fold_options())
+            if recalibrated is not None:
+                return recalibrated.correction
         if own_rows().misses_mix():
             raise DesignError(_missed_mix(own_rows(), frozen, self.method))
         if frozen and not strata.is_uniform and own_rows().are_memorised():
@@ -168,33 +288,21 @@ class CorrectedClassifier(DesignedClassifier):
             )
         return Correction(shift)
 
-    def _split_weights(self, strata: Strata) -> tuple[np.ndarray | None, np.ndarray]:
-        """The part of the design weights that the model is fitted with, if any, and the log of the rest, by class."""
-        if not strata.gives_shares:
-            raise IdentificationError(
-                "Under UnknownShares the population's probabilities cannot be known. Give PopulationShares."
-            )
-        strata.check_reachable()
-        if self.method == "weights" and not strata.is_uniform:
-            check_converges(self.estimator, strata.class_shares.min())
-            return strata.weights(1 / strata.rarest_weight), np.zeros(len(strata.group))
-        rows = strata.rows
-        # The design weights, scaled so that the units of each class weigh 1 on average.
-        within = strata.weights() * (strata.class_counts / strata.class_totals).take(rows.outcome)
-        varies = not np.allclose(within, or_ones(rows.frequency, len(within)), rtol=1e-9, atol=0)
-        if varies and self.method == "prior":
-            raise DesignError(
-                "method='prior' shifts every row's odds alike, but these rates vary by cell or by row. Use "
-                "method='auto', which weights for that, or PriorCorrectedLogit, which gives each row its own offset."
-            )
-        # The prior correction: minus the log of each class's rate, up to a constant (Elkan 2001).
-        shift = np.log(strata.class_shares / strata.class_counts)
-        return (within if varies else None), shift
-
-    def _utilities(self, X: Any) -> np.ndarray:
-        """The population's log probabilities but for a constant per row, (n_classes, n_rows)."""
+    def _utilities(self, X: Any) -> list[np.ndarray]:
+        """For each model, the population's log probabilities but for a constant per row, (n_classes, n_rows)."""
         features = in_fitted_order(self._features(X), self._columns_)
-        return Correction(self.shift_, self.slope_, self.floor_).utilities(self.estimator_.predict_proba(features))
+        correction = Correction(self.shift_, self.slope_, self.floor_)
+        *others, last = self._models_
+        probas = [model.predict_proba(copy_rows(features)) for model in others]  # a model may overwrite its input
+        return [correction.utilities(proba) for proba in [*probas, last.predict_proba(features)]]
+
+    def _passed_on(self, name: str) -> np.ndarray:
+        """The models' mean of an attribute with a number per column, if no transformer has changed the columns."""
+        self._check_fitted()
+        if any(transformers_of(layer) for layer in unwrap(self._models_[0])):
+            raise AttributeError(f"{name} would describe transformed columns. Read it from the pipeline's last step.")
+        values = [getattr(unwrap(model)[-1], name) for model in self._models_]
+        return reduce(add, values) / len(values)
 
 
 def _is_small_logit(fitted: Any, strata: Strata) -> bool:

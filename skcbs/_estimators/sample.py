@@ -1,11 +1,13 @@
 """From raw input to the rows that are fitted: draw if the design is a sampler, and read the design's columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
+from skcbs._checks.class_mix import ClassMix
 from skcbs._designs.base import Design
 from skcbs._designs.clusters import Clusters, Dyadic, cluster_names, encode_clusters
 from skcbs._designs.rates import RandomSample
@@ -60,6 +62,15 @@ class Sample:
     hidden_columns: list[Any]
     undrawn_X: Any
     is_transformed: bool = False
+
+    @property
+    def class_mix(self) -> ClassMix:
+        counts = self.strata.class_counts
+        return ClassMix(counts / counts.sum(), self.strata.class_shares)
+
+    def with_other_rows(self, transform: Callable[[Any], Any]) -> Self:
+        """Transform any rows that the fit only predicts, as it does an evaluation set."""
+        return self
 
 
 def checked_design(design: Any) -> Design | Sampler:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone
 from sklearn.utils import Tags, TransformerTags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -53,8 +53,10 @@ class Sampler(VersionedPickle, OneToOneFeatureMixin, BaseEstimator):
 
     design_: Design
     strata_: dict[str, np.ndarray]
+    ratio: float
     random_state: Any
     pos_label: Any = None
+    _is_pool = False  # whether it draws for an ensemble, and so may well keep most rows
 
     @property
     def rates_(self) -> SamplingRates:
@@ -126,6 +128,16 @@ class Sampler(VersionedPickle, OneToOneFeatureMixin, BaseEstimator):
         """Choose the rows, and set ``design_`` and the other fitted attributes."""
         raise NotImplementedError
 
+    def _pooled(self, factor: int) -> Self:
+        """An unfitted sampler that asks for this many times the rows."""
+        pool = clone(self).set_params(random_state=self.random_state, **self._multiplied(factor))
+        pool._is_pool = True
+        return pool
+
+    def _multiplied(self, factor: int) -> dict[str, Any]:
+        """The parameters that change in `_pooled`."""
+        return {"ratio": factor * self.ratio}
+
     def _cell_names(self) -> list[Any]:
         """The columns of X that hold the cells."""
         return []
@@ -136,7 +148,8 @@ class Sampler(VersionedPickle, OneToOneFeatureMixin, BaseEstimator):
 
     def _record(self, draw: Draw, design: Design, strata: dict[str, np.ndarray]) -> Draw:
         """Set the fitted attributes, and hand the draw on."""
-        doubt_population(type(self).__name__, strata["drawn"].sum(), strata["population"].sum())
+        if not self._is_pool:
+            doubt_population(type(self).__name__, strata["drawn"].sum(), strata["population"].sum())
         validate_data(self, draw.X, skip_check_array=True)
         self.design_, self.strata_, self.sample_indices_ = design, strata, draw.indices
         # With the population at hand again, this is enough to rebuild the sample.

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from skcbs._designs.entries import read_table
 from skcbs._designs.rows import Rows, read_rows
 from skcbs._inputs.frames import as_names, get_column, is_lazy, take_rows
 from skcbs._sampling.base import Draw, Sampler, generator, split_outcome
 from skcbs._sampling.ids import id_numbers, id_order
 from skcbs._sampling.keys import draw_by_id
 from skcbs._sampling.lazy import LazyPopulation
-from skcbs._sampling.plan import Plan, Rule
+from skcbs._sampling.plan import UNLIMITED, Plan, Rule
 from skcbs._sampling.select import draw_rows, draw_units
 from skcbs._sampling.units import input_positions, rows_taken, rows_with_units, whole_units
 from skcbs.exceptions import DesignError
@@ -100,6 +101,13 @@ class ChoiceBasedSampler(Sampler):
     def _cell_names(self) -> list[Any]:
         return as_names(self.cells, "cells")
 
+    def _multiplied(self, factor: int) -> dict[str, Any]:
+        if self.sizes is not None:
+            return {"sizes": _times(self.sizes, "sizes", factor, UNLIMITED)}
+        if self.rates is not None:
+            return {"rates": _times(self.rates, "rates", factor, 1.0)}
+        return {"ratio": factor * self.ratio, "min_controls": factor * self.min_controls}
+
     def _hidden_names(self) -> list[Any]:
         if not isinstance(self.id_column, str | int | None):
             raise DesignError(f"id_column takes the name of one column of X; got {type(self.id_column).__name__}.")
@@ -149,6 +157,11 @@ class ChoiceBasedSampler(Sampler):
         plan = rule.plan(rows, units, rng)
         chosen, frequency = _choose(rows, units, ids, plan, rng)
         return Draw.at(input_positions(chosen, kept), X, y, cells, frequency), plan
+
+
+def _times(table: Any, argument: str, factor: int, most: float) -> dict[Any, float]:
+    keys, values, _ = read_table(table, argument)
+    return {key if len(key) > 1 else key[0]: min(factor * value, most) for key, value in zip(keys, values, strict=True)}
 
 
 def _choose(

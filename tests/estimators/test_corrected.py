@@ -241,17 +241,13 @@ def test_models_that_cannot_be_corrected_are_refused(case_control):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    ("model", "expected"),
+    "model",
     [
-        (CorrectedClassifier(LogisticRegression(tol=1e-10), skcbs.RandomSample()), set()),
-        # A random draw from weighted rows is not the same draw as from those rows repeated and shuffled.
-        (
-            CorrectedClassifier(stump(), ChoiceBasedSampler(1, random_state=0)),
-            {f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")},
-        ),
+        CorrectedClassifier(LogisticRegression(tol=1e-10), skcbs.RandomSample()),
+        CorrectedClassifier(stump(), ChoiceBasedSampler(1, random_state=0)),
     ],
     ids=["held", "sampler"],
 )
-def test_scikit_learn_checks_pass(model, expected):
+def test_scikit_learn_checks_pass(model):
     results = check_estimator(model, on_fail=None)
-    assert {each["check_name"] for each in results if each["status"] == "failed"} == expected
+    assert [each["check_name"] for each in results if each["status"] == "failed"] == []

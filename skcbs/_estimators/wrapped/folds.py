@@ -10,7 +10,6 @@ from skcbs._designs.clusters import Clusters
 from skcbs._estimators.wrapped.repeats import comparable, leak_across
 from skcbs.exceptions import DesignError
 
-N_FOLDS = 5
 # Each fold gets several stretches of rows, so that a file sorted by a feature is predicted between rows that were
 # fitted, and not beyond them.
 _BLOCKS_PER_FOLD = 5
@@ -20,7 +19,7 @@ _LEAST_GAIN = 0.2  # from twins; see `Leak`. Simulated panels gave 0.3 or more.
 _MOST_HELD_OUT = 2 / 3  # of a class's rows in one fold; the model of the rest would say little of the model of all
 
 
-def folds_without_clusters(X: Any, outcome: np.ndarray, case: int) -> np.ndarray:
+def folds_without_clusters(X: Any, outcome: np.ndarray, case: int, n_folds: int) -> np.ndarray:
     """Each row's fold, where nothing says which rows belong together.
 
     Twins are rows that nearly repeat each other, as one customer's months do. A file sorted by customer or by time
@@ -32,20 +31,20 @@ def folds_without_clusters(X: Any, outcome: np.ndarray, case: int) -> np.ndarray
     n_classes, is_case = int(outcome.max()) + 1, outcome == case
     n_runs = np.count_nonzero(np.diff(is_case, prepend=False) & is_case)
     if n_runs < min(_FEW_RUNS, is_case.sum() / _LONG_RUN):
-        at_random = _folds_at_random(outcome)
+        at_random = _folds_at_random(outcome, n_folds)
         if leak_across(comparable(X), is_case, at_random).gain < _LEAST_GAIN:
             return at_random
-    return _folds_by_position(outcome, n_classes)
+    return _folds_by_position(outcome, n_classes, n_folds)
 
 
-def _folds_at_random(outcome: np.ndarray) -> np.ndarray:
+def _folds_at_random(outcome: np.ndarray, n_folds: int) -> np.ndarray:
     """Stratified folds: each class's rows are shuffled, and dealt out in turn."""
     shuffled = np.random.default_rng(0).permutation(len(outcome))
     by_class = shuffled[np.argsort(outcome[shuffled], kind="stable")]
-    return np.argsort(by_class) % N_FOLDS
+    return np.argsort(by_class) % n_folds
 
 
-def _folds_by_position(outcome: np.ndarray, n_classes: int) -> np.ndarray:
+def _folds_by_position(outcome: np.ndarray, n_classes: int, n_folds: int) -> np.ndarray:
     """Folds made of stretches of neighbouring rows."""
     mass = _class_balanced(outcome)
     position = np.cumsum(mass) - mass
@@ -53,18 +52,18 @@ def _folds_by_position(outcome: np.ndarray, n_classes: int) -> np.ndarray:
     run = np.append(0, np.cumsum(outcome[1:] != outcome[:-1]))
     run_mass = np.bincount(run, mass)
     run_position = np.cumsum(run_mass) - run_mass
-    position = np.where(run_mass[run] < 0.5 / N_FOLDS, run_position[run], position)
-    return _deal(position, outcome, n_classes)
+    position = np.where(run_mass[run] < 0.5 / n_folds, run_position[run], position)
+    return _deal(position, outcome, n_classes, n_folds)
 
 
-def folds_by_cluster(outcome: np.ndarray, clusters: Clusters) -> np.ndarray:
+def folds_by_cluster(outcome: np.ndarray, clusters: Clusters, n_folds: int) -> np.ndarray:
     """Each row's fold, such that rows that share a cluster in any way share a fold."""
-    n_classes, group = int(outcome.max()) + 1, _linked_groups(clusters)
+    n_classes, group = int(outcome.max()) + 1, linked_groups(clusters)
     group = np.random.default_rng(0).permutation(group.max() + 1)[group]  # the groups are dealt in random order
     group_mass = np.bincount(group, _class_balanced(outcome))
     group_position = np.cumsum(group_mass) - group_mass
-    fold = _deal(group_position[group], outcome, n_classes)
-    held_out = _class_shares(fold, N_FOLDS, outcome, n_classes).max()
+    fold = _deal(group_position[group], outcome, n_classes, n_folds)
+    held_out = _class_shares(fold, n_folds, outcome, n_classes).max()
     if held_out > _MOST_HELD_OUT:
         raise DesignError(
             f"Recalibration holds out whole clusters, but {held_out:.0%} of a class's rows are in one cluster, or in "
@@ -74,15 +73,15 @@ def folds_by_cluster(outcome: np.ndarray, clusters: Clusters) -> np.ndarray:
     return fold
 
 
-def parts_of_counts(counts: np.ndarray) -> np.ndarray:
+def parts_of_counts(counts: np.ndarray, n_folds: int) -> np.ndarray:
     """The fraction of each row that each fold holds out, (n_folds, n_rows), where rows are the cells of a table.
 
     Such a row stands for many units with the same features, and it is the units that are dealt out, in turn.
     """
     # Fold k gets each unit whose number, plus k, is a multiple of the number of folds.
-    ends = np.cumsum(counts) + np.arange(N_FOLDS)[:, None]
+    ends = np.cumsum(counts) + np.arange(n_folds)[:, None]
     starts = ends - counts
-    return (ends // N_FOLDS - starts // N_FOLDS) / counts
+    return (ends // n_folds - starts // n_folds) / counts
 
 
 def _class_balanced(outcome: np.ndarray) -> np.ndarray:
@@ -97,12 +96,12 @@ def _class_shares(group: np.ndarray, n_groups: int, outcome: np.ndarray, n_class
     return counts / counts.sum(axis=0)
 
 
-def _deal(position: np.ndarray, outcome: np.ndarray, n_classes: int) -> np.ndarray:
+def _deal(position: np.ndarray, outcome: np.ndarray, n_classes: int, n_folds: int) -> np.ndarray:
     """Cut positions in [0, 1) into blocks, and give each block to the fold that most lacks its classes."""
-    n_blocks = N_FOLDS * _BLOCKS_PER_FOLD * n_classes
+    n_blocks = n_folds * _BLOCKS_PER_FOLD * n_classes
     block = np.minimum((position * n_blocks).astype(np.intp), n_blocks - 1)
     shares = _class_shares(block, n_blocks, outcome, n_classes)
-    held, fold = np.zeros((N_FOLDS, n_classes)), np.empty(n_blocks, dtype=np.intp)
+    held, fold = np.zeros((n_folds, n_classes)), np.empty(n_blocks, dtype=np.intp)
     # The largest block goes first, to the fold whose shares of the classes overlap least with its own.
     for largest in np.argsort(-shares.max(axis=1), kind="stable"):
         fold[largest] = np.argmin(held @ shares[largest])
@@ -110,7 +109,7 @@ def _deal(position: np.ndarray, outcome: np.ndarray, n_classes: int) -> np.ndarr
     return fold[block]
 
 
-def _linked_groups(clusters: Clusters) -> np.ndarray:
+def linked_groups(clusters: Clusters) -> np.ndarray:
     """Number the groups of rows that clusters link, directly or through other rows, in order of their first rows."""
     n_rows = len(clusters.ways[0].codes)
     # The graph's nodes are the rows and then the clusters. The two ways of dyadic clusters are of the same members.

@@ -1,17 +1,16 @@
-"""A wrapped classifier: what it must be, and how it is given weights."""
+"""A wrapped classifier: what it must be, and where its parameters go."""
 
 from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.unwrap import transformers_of, unwrap
-from skcbs._inputs.frames import copy_rows
 from skcbs._inputs.labels import plain_list
 from skcbs._inputs.messages import listing
 from skcbs.exceptions import DesignError
@@ -39,10 +38,10 @@ def is_logit(estimator: Any) -> bool:
     A step such as TargetEncoder gives the model's own rows away, so they cannot stand in for held-out ones.
     """
     steps = [step for layer in unwrap(estimator) for step in transformers_of(layer)]
-    return _ends_in_logit(estimator) and not any(map(_learns_from_labels, steps))
+    return _ends_in_logit(estimator) and not any(map(learns_from_labels, steps))
 
 
-def _learns_from_labels(step: Any) -> bool:
+def learns_from_labels(step: Any) -> bool:
     nested = step.get_params(deep=True).values() if hasattr(step, "get_params") else ()
     parts = [part for part in (step, *nested) if isinstance(part, BaseEstimator)]
     return any(get_tags(part).target_tags.required for part in parts)
@@ -63,17 +62,6 @@ def check_converges(estimator: Any, rarest_share: float) -> None:
         )
 
 
-def fit_inner(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> Any:
-    """Fit a clone. Weights go to the last step of a pipeline."""
-    # A model may rescale its weights in place, and they may be the caller's.
-    params = {} if weights is None else {_weight_argument(estimator): weights.copy()}
-    # Nothing else is passed on, so users need not request the weights when routing is on.
-    with config_context(enable_metadata_routing=False):
-        fitted = clone(estimator)
-        fitted.fit(copy_rows(X), y, **params)
-    return fitted
-
-
 def check_fitted_inner(fitted: Any, classes: np.ndarray) -> None:
     """Refuse a model that gives no probabilities of these classes. Some, such as a stack, know only once fitted."""
     if not hasattr(fitted, "predict_proba"):
@@ -89,19 +77,33 @@ def check_fitted_inner(fitted: Any, classes: np.ndarray) -> None:
         )
 
 
-def _weight_argument(estimator: Any) -> str:
-    """The name under which `fit` hands weights on to the classifier."""
+def final_classifier(estimator: Any) -> tuple[Any, str]:
+    """The model that the parameters of `fit` reach, and what their names must start with to reach it."""
     if isinstance(estimator, Pipeline):
         name, step = estimator.steps[-1]
-        return f"{name}__{_weight_argument(step)}"
-    arguments = signature(estimator.fit).parameters
-    if "sample_weight" in arguments:
-        return "sample_weight"
-    if any(argument.kind == Parameter.VAR_KEYWORD for argument in arguments.values()):
-        inner = estimator.get_params(deep=False).get("estimator")  # a search passes its parameters on as they are
-        return _weight_argument(inner) if isinstance(inner, Pipeline) else "sample_weight"
-    raise DesignError(
-        f"{type(estimator).__name__}.fit takes no sample_weight, which method='weights', frequencies and rates "
-        "that vary within a class all need. Use a classifier that takes weights, such as "
-        "HistGradientBoostingClassifier."
-    )
+        classifier, prefix = final_classifier(step)
+        return classifier, f"{name}__{prefix}"
+    inner = passed_to(estimator)
+    return (estimator, "") if inner is None else final_classifier(inner)
+
+
+def passed_to(estimator: Any) -> Any:
+    """What a search hands its fit parameters to, as they are; None for any other model."""
+    # One that names the weights, as bagging does, may use them itself.
+    uses_weights = "sample_weight" in signature(estimator.fit).parameters
+    if uses_weights or isinstance(estimator, FrozenEstimator) or not _takes_any_argument(estimator):
+        return None
+    return estimator.get_params(deep=False).get("estimator")
+
+
+def check_takes_weights(classifier: Any) -> None:
+    if "sample_weight" not in signature(classifier.fit).parameters and not _takes_any_argument(classifier):
+        raise DesignError(
+            f"{type(classifier).__name__}.fit takes no sample_weight, which method='weights', frequencies and rates "
+            "that vary within a class all need. Use a classifier that takes weights, such as "
+            "HistGradientBoostingClassifier."
+        )
+
+
+def _takes_any_argument(estimator: Any) -> bool:
+    return any(argument.kind == Parameter.VAR_KEYWORD for argument in signature(estimator.fit).parameters.values())

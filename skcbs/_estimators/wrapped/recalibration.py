@@ -1,23 +1,27 @@
 """From a model's probabilities in the sample to those in the population."""
 
-from typing import Any
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
+from sklearn.utils.parallel import Parallel, delayed
 
-from skcbs._designs.clusters import Clusters
-from skcbs._designs.rows import Rows
 from skcbs._estimation.recalibration import Correction, estimate_correction
-from skcbs._estimators.wrapped.folds import N_FOLDS, folds_by_cluster, folds_without_clusters, parts_of_counts
-from skcbs._estimators.wrapped.inner import fit_inner
+from skcbs._estimators.wrapped.ensemble import with_own_rows
+from skcbs._estimators.wrapped.folds import folds_by_cluster, folds_without_clusters, parts_of_counts
 from skcbs._estimators.wrapped.own_rows import OwnRows
 from skcbs._estimators.wrapped.repeats import Leak, comparable, is_frequency_table, leak_across
+from skcbs._estimators.wrapped.sample import WrappedSample
+from skcbs._estimators.wrapped.splitters import Fold, complementary, folds_of_splitter
+from skcbs._estimators.wrapped.training import Training
 from skcbs._inputs.frames import take_rows
 from skcbs._numerics.weights import weigh
+from skcbs._sampling.base import generator
 from skcbs.exceptions import DesignError
 
 _FLOORS = (0.3, 0.1, 1e-2, 1e-3, 1e-6)  # from one that tempers every probability to one that only lifts exact zeros
-_LEAST_PER_CLASS = 2 * N_FOLDS  # two units in each fold
+_LEAST_PER_CLASS = 10  # two units in each of five folds
 _CALIBRATED = 0.05  # in log odds, and in the slope: a shift or a shrinkage this small moves mean risk by under 5%
 _NO_FLOOR = 1e-300  # only keeps the log of a zero finite
 # Simulated shuffled panels exceed both limits, and none of 15 real tables did.
@@ -25,40 +29,57 @@ _MOST_LEAK = Leak(gain=0.25, part=0.6)
 _STRONG = 0.3  # D² out of fold. Under it, a model that is not sharpened can have gained little from twins.
 
 
+class FoldOptions(NamedTuple):
+    """An estimator's arguments."""
+
+    cv: Any
+    ensemble: bool
+    n_jobs: int | None
+    verbose: int
+
+
+class Recalibrated(NamedTuple):
+    """A correction, and the folds' models if they are to be an ensemble."""
+
+    correction: Correction
+    models: list[Any]
+
+
 def recalibrate(
-    estimator: Any, X: Any, rows: Rows, clusters: Clusters | None, weights: np.ndarray | None, shift: np.ndarray
-) -> Correction | None:
+    training: Training, sample: WrappedSample, shift: np.ndarray, options: FoldOptions
+) -> Recalibrated | None:
     """The correction with the least population log loss on out-of-fold predictions; None if a class is too small.
 
     A plain shift multiplies the odds many times over, and with them every excess of confidence: a forest's
     probability of 1 stays a risk of 1. The slope takes that excess out, and the floor tempers the extremes.
 
-    `weights` are those that the model is fitted with, and `shift` is the log of each class's remaining weight.
+    `shift` is the log of each class's weight, beyond the weights that the model is fitted with.
     """
-    outcome = rows.outcome.astype(np.intp)
+    X, weights, outcome = training.X, training.weights, training.outcome.astype(np.intp)
+    frequency, clusters = sample.strata.rows.frequency, sample.clusters
     class_weights = np.exp(shift - shift.min())
     case = int(np.argmin(np.bincount(outcome, weights) * class_weights))  # the population's rarest class
-    is_table = clusters is None and rows.frequency is not None
-    is_table = is_table and is_frequency_table(comparable(X), outcome, rows.frequency)
+    is_table = clusters is None and frequency is not None and is_frequency_table(comparable(X), outcome, frequency)
     # Elsewhere a row is one observation, whatever its weight: that may be an amount of money.
-    units = rows.frequency if is_table else None
-    n_units = np.bincount(outcome, units)
-    if n_units.min() < _LEAST_PER_CLASS:
+    units = frequency if is_table else None
+    if np.bincount(outcome, units).min() < _LEAST_PER_CLASS:
         return None
 
     # 1. Predict each row from the folds that do not hold it.
-    if units is not None:
-        parts = parts_of_counts(units)
-    elif clusters is not None:
-        parts = np.eye(N_FOLDS)[:, folds_by_cluster(outcome, clusters)]
-    else:
-        parts = np.eye(N_FOLDS)[:, folds_without_clusters(X, outcome, case)]
-    proba, tested, tested_weights = _out_of_fold(estimator, X, rows.classes.take(outcome), weights, parts)
-    tested_outcome = outcome[tested]
+    folds = _folds(options.cv, X, sample, case, units)
+    if sample.sampler is not None and options.ensemble:
+        rng = generator(sample.sampler.random_state)
+        folds = with_own_rows(folds, outcome, sample.member_shares, rng, rows_are_counts=is_table)
+    jobs = (delayed(_fit_fold)(training, fold, options.ensemble) for fold in folds)
+    models, probas = zip(*Parallel(options.n_jobs, verbose=options.verbose)(jobs), strict=True)
+    tested = np.concatenate([np.flatnonzero(fold.test) for fold in folds])
+    tested_shares = np.concatenate([fold.test[fold.test > 0] for fold in folds])
+    proba, tested_outcome = np.concatenate(probas), outcome[tested]
 
     # 2. Fit a correction at each floor, and keep the best.
     # The lightest class is made to weigh as much as its units, so that the unit of the weights does not matter.
-    population_weights = tested_weights * class_weights[tested_outcome]
+    population_weights = weigh(tested_shares, weights, tested) * class_weights[tested_outcome]
+    n_units = np.bincount(tested_outcome, weigh(tested_shares, units, tested))
     population_weights /= np.min(np.bincount(tested_outcome, population_weights) / n_units)
     fits = [estimate_correction(proba, tested_outcome, population_weights, floor) for floor in _FLOORS]
     correction, log_likelihood = max(fits, key=lambda fit: fit.log_likelihood)
@@ -69,8 +90,8 @@ def recalibrate(
         null_log_likelihood = special.xlogy(totals, totals / totals.sum()).sum()
         explained = 1 - log_likelihood / null_log_likelihood  # D², or McFadden's (1974) R²
         if correction.slope > 1 or explained > _STRONG:
-            _refuse_leak(X, outcome == case, parts.argmax(axis=0))
-    return correction
+            _refuse_leak(X, outcome == case, folds, sample.member_shares[outcome])
+    return Recalibrated(correction, list(models) if options.ensemble else [])
 
 
 def level_of_logit(own: OwnRows, shift: np.ndarray) -> Correction:
@@ -89,23 +110,31 @@ def level_of_logit(own: OwnRows, shift: np.ndarray) -> Correction:
     return Correction(in_population.shift)
 
 
-def _out_of_fold(
-    estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None, parts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Predictions for what each fold holds out, the positions of those rows, and their held-out weights."""
-    probas, tested, tested_weights = [], [], []
-    for part in parts[parts.any(axis=1)]:
-        train, test = np.flatnonzero(part < 1), np.flatnonzero(part > 0)
-        train_weights = None if weights is None else (weights * (1 - part))[train]
-        model = fit_inner(estimator, take_rows(X, train), y[train], train_weights)
-        probas.append(model.predict_proba(take_rows(X, test)))
-        tested.append(test)
-        tested_weights.append(weigh(part, weights)[test])
-    return np.concatenate(probas), np.concatenate(tested), np.concatenate(tested_weights)
+def _folds(cv: Any, X: Any, sample: WrappedSample, case: int, units: np.ndarray | None) -> list[Fold]:
+    if not isinstance(cv, Integral):
+        return folds_of_splitter(cv, X, sample)
+    n_folds, outcome = int(cv), sample.strata.rows.outcome.astype(np.intp)
+    if units is not None:
+        return complementary(parts_of_counts(units, n_folds))
+    if sample.clusters is not None:
+        fold = folds_by_cluster(outcome, sample.clusters, n_folds)
+    else:
+        fold = folds_without_clusters(X, outcome, case, n_folds)
+    return complementary(np.eye(n_folds)[:, fold])
 
 
-def _refuse_leak(X: Any, is_case: np.ndarray, fold: np.ndarray) -> None:
-    leak = leak_across(comparable(X), is_case, fold)
+def _fit_fold(training: Training, fold: Fold, keep_model: bool) -> tuple[Any, np.ndarray]:
+    """The fold's model, if it is wanted, and its probabilities for the rows that it holds out."""
+    model = training.part(fold.train).fit()
+    return (model if keep_model else None), model.predict_proba(take_rows(training.X, np.flatnonzero(fold.test)))
+
+
+def _refuse_leak(X: Any, is_case: np.ndarray, folds: list[Fold], shares: np.ndarray) -> None:
+    """Look among the rows of one model's sample, since the search for twins is slow in an ensemble's pool."""
+    rows = np.flatnonzero(np.random.default_rng(0).random(len(is_case)) < shares)
+    is_held_out = np.array([fold.test[rows] for fold in folds])
+    fold = np.where(is_held_out.any(axis=0), is_held_out.argmax(axis=0), len(folds))
+    leak = leak_across(comparable(take_rows(X, rows)), is_case[rows], fold)
     if leak.gain > _MOST_LEAK.gain and leak.part > _MOST_LEAK.part:
         raise DesignError(
             "Many rows nearly repeat other rows of their class, as one customer's months do. Held-out rows then "
