@@ -13,9 +13,7 @@ from skcbs._designs.background import BackgroundSample
 from skcbs._designs.base import Design
 from skcbs._designs.matched import MatchedSample
 from skcbs._designs.rows import Rows
-from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.scoring import scored_strata, scoring_weights
-from skcbs._estimators.unwrap import unwrap
 from skcbs._inputs.frames import follow_rows, take_rows
 from skcbs._inputs.messages import check_number
 from skcbs._inputs.searches import ending_search, stopping_searches
@@ -27,7 +25,7 @@ from skcbs.exceptions import DesignError
 from skcbs.metrics._background import background_metric
 from skcbs.metrics._catalogue import Metric, named_event, read_metric
 from skcbs.metrics._direction import Oracle, is_loss
-from skcbs.metrics._weights import model_event, scored_design, scored_event, scored_rows
+from skcbs.metrics._weights import fitted_mix, model_event, scored_design, scored_event, scored_rows
 
 _CONDITIONAL = ("conditional_log_loss", "neg_conditional_log_loss")
 
@@ -116,10 +114,7 @@ class PopulationScorer:
             return self._metric(estimator.predict_proba(X)[:, strata.case], strata)
         if self.metric in _CONDITIONAL:
             return _conditional_log_likelihood(self.design, rows, estimator.predict_proba(X))
-        model = unwrap(estimator)[-1]
-        if isinstance(model, DesignedClassifier):
-            model._check_level()  # its probabilities may not be the population's at all
-        return self._weighted(estimator, X, rows, _class_mix(model, self.design), params)
+        return self._weighted(estimator, X, rows, fitted_mix(estimator, self.design), params)
 
     def set_score_request(self, **requests: Any) -> Self:
         """Request metadata, such as ``sample_weight`` or ``cells``, as of any scorer when routing is on."""
@@ -217,15 +212,6 @@ def _thinned(outcome: np.ndarray, weights: np.ndarray, ratio: float) -> tuple[np
     kept = draw_rows(outcome, counts, sizes, np.random.default_rng(0))
     factor = divide(np.bincount(outcome, weights), np.bincount(outcome[kept], weights[kept]))
     return kept, weights[kept] * factor.take(outcome[kept])
-
-
-def _class_mix(model: Any, design: Design) -> ClassMix | None:
-    """What rates do not say of the classes, from a model of ours that was fitted under the same rates.
-
-    A candidate with another design must not be scored by its own idea of the population.
-    """
-    has_same_design = isinstance(model, DesignedClassifier) and model._record_.design == design
-    return model._class_mix() if has_same_design else None
 
 
 def _conditional_log_likelihood(design: Design, rows: Rows, proba: np.ndarray) -> float:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skcbs._checks.class_mix import ClassMix
 from skcbs._designs.base import Design
 from skcbs._designs.event import find_event
 from skcbs._designs.rates import RandomSample
@@ -98,3 +99,17 @@ def model_event(model: Any) -> Any:
     inner._check_fitted()
     record = inner._record_
     return None if record.event is None else record.labels[record.event]
+
+
+def fitted_mix(model: Any, design: Design) -> ClassMix | None:
+    """What rates do not say of the classes, from a model of ours that was fitted under the same rates.
+
+    A candidate with another design must not be scored by its own idea of the population. One whose probabilities are
+    not the population's at all is refused.
+    """
+    inner = unwrap(model)[-1]
+    if not isinstance(inner, DesignedClassifier):
+        return None
+    inner._check_fitted()
+    inner._check_level()
+    return inner._class_mix() if inner._record_.design == design else None

@@ -1,0 +1,197 @@
+"""How well a fitted classifier does in the population, with intervals, from the rows of a sample."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from skcbs._designs.base import Design
+from skcbs._designs.clusters import Clusters, Dyadic, cluster_names, encode_clusters
+from skcbs._designs.event import no_event_error
+from skcbs._designs.strata import Strata
+from skcbs._designs.totals import PopulationShares
+from skcbs._designs.totals.strata import KnownShares
+from skcbs._designs.variance import SamplingVariance
+from skcbs._estimators.base import DesignedClassifier
+from skcbs._estimators.scoring import scored_strata
+from skcbs._estimators.unwrap import unwrap
+from skcbs._inputs.frames import drop_columns, get_column
+from skcbs._inputs.labels import plain_list
+from skcbs._inputs.numbers import is_number
+from skcbs._results.estimates import Estimates, check_level
+from skcbs._results.remarks import Remark, no_remarks
+from skcbs._sampling.base import generator, split_outcome
+from skcbs.exceptions import DesignError
+from skcbs.metrics._intervals import Evaluation, Interval
+from skcbs.metrics._ranking import Ranking
+from skcbs.metrics._tail import Tail
+from skcbs.metrics._weights import fitted_mix, model_event, scored_design, scored_event, scored_rows
+
+
+def performance(
+    model: Any, X: Any, y: Any, design: Any, *, top: float = 0.01, level: float = 0.95, random_state: Any = None
+) -> Estimates:
+    """A fitted classifier's metrics in the population, with intervals, from held-out rows of a sample.
+
+    The intervals are for this model on new data from the same population. They do not count the noise of fitting it,
+    and rows that it was fitted to flatter it.
+
+    Parameters
+    ----------
+    model : fitted classifier
+        Any that has ``predict_proba``. If it is an skcbs model with a ``cluster``, X needs that column, and the
+        intervals allow for it.
+    X : array, sparse matrix or data frame of shape (n_rows, n_columns)
+        The model's input, with any cell and rate columns of the design.
+    y : array of shape (n_rows,), or str
+        The labels, or the name of their column in X.
+    design : design
+        How these rows were drawn; `RandomSample` means population data.
+    top : float, default=0.01
+        The share of the population, from the highest risk down, that precision, recall and lift describe. Rows that
+        tie at the cut count in proportion.
+    level : float, default=0.95
+        The confidence level.
+    random_state : int, RandomState or Generator, optional
+        Seeds the draws behind the intervals of log loss, Brier score and calibration. No estimate depends on it.
+
+    Returns
+    -------
+    Estimates
+        With the terms ``log_loss``, ``brier``, ``roc_auc``, ``average_precision``, ``calibration`` (the mean risk over
+        the prevalence), ``precision``, ``recall`` and ``lift``. Beyond two classes, the first two are of all the
+        classes, and the others set the event against the rest. The header names any that were corrected for the few
+        controls at the highest risks. The others are scikit-learn's metrics under `population_weights`.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from skcbs import PopulationShares
+    >>> from skcbs.metrics import performance
+    >>> positive, ill = [[1]] * 90 + [[0]] * 80 + [[1]] * 30, [1] * 100 + [0] * 100
+    >>> test = DecisionTreeClassifier().fit(positive, ill)
+    >>> auc = performance(test, positive, ill, PopulationShares(0.01), random_state=0)["roc_auc"]
+    >>> round(auc.estimate, 2), round(auc.conf_low, 2), round(auc.conf_high, 2)
+    (0.8, 0.74, 0.85)
+    """
+    check_level(level)
+    if not (is_number(top) and 0 < top < 1):
+        raise ValueError(f"top must be a share of the population strictly between 0 and 1, such as 0.01; got {top!r}.")
+    if not hasattr(model, "predict_proba"):
+        raise TypeError(
+            f"model must be a fitted classifier with predict_proba; got {type(model).__name__}. Put one that gives no "
+            "probabilities in CalibratedClassifierCV, or use population_scorer for a metric of its ranks or labels."
+        )
+    top, design = float(top), scored_design(design)
+
+    # 1. Weight the rows, with the scorers' refusals.
+    X, y = split_outcome(X, y)
+    rows = scored_rows(design, X, y, estimator=model)
+    strata = scored_strata(design, rows, fitted_mix(model, design))
+    strata.check_reachable("population_scorer('conditional_log_loss', design) can compare models on this sample.")
+    weights = strata.scoring_weights()
+    event = scored_event(design, rows, weights, model_event(model))
+    if event is None:
+        raise no_event_error(rows.classes)
+    label, is_case = plain_list(rows.classes)[event], rows.outcome == event
+    if not is_case.any():
+        raise DesignError(f"No row has the label {label!r}, which is the event. Score rows that hold some.")
+
+    # 2. Rank them, and find each metric.
+    clusters = _clusters(model, X)
+    proba = _probabilities(model, X, design)
+    ranking = Ranking.of(proba[:, event].astype(float), is_case, weights)
+    evaluation = Evaluation(ranking, Tail.of(ranking), _variance(design, strata), clusters, level, generator(random_state))
+    found = _metrics(evaluation, proba, rows.outcome, top)
+
+    facts = {
+        "Model": type(unwrap(model)[-1]).__name__,
+        "Design": design._describe(),
+        "Rows": f"{len(weights):,}, of which {is_case.sum():,} have the event",
+        "Event": f"{label!r}, with a prevalence of {ranking.cases.sum():.3g}",
+    }
+    return _table(found, level, facts | _method_facts(evaluation, top))
+
+
+def _clusters(model: Any, X: Any) -> Clusters | None:
+    """The rows' clusters, if the model is one of ours and names their columns."""
+    inner = unwrap(model)[-1]
+    declared = inner._record_.cluster_columns if isinstance(inner, DesignedClassifier) else None
+    names = cluster_names(declared)
+    if not names:
+        return None
+    columns = [get_column(X, name, "cluster") for name in names]
+    return encode_clusters(columns, [f"The cluster column {name!r}" for name in names], isinstance(declared, Dyadic))
+
+
+def _probabilities(model: Any, X: Any, design: Design) -> np.ndarray:
+    """The predictions. The model is not shown the design's columns unless it was fitted with them."""
+    fitted_names = getattr(model, "feature_names_in_", None)
+    if fitted_names is not None and not isinstance(unwrap(model)[-1], DesignedClassifier):
+        design_names = [*design._cell_names(), *design._hidden_names()]
+        X = drop_columns(X, [name for name in design_names if name not in list(fitted_names)])
+    proba = np.asarray(model.predict_proba(X))
+    if not ((proba >= 0) & (proba <= 1)).all():
+        raise ValueError("The model's predict_proba gave values that are missing or outside [0, 1].")
+    return proba
+
+
+def _variance(design: Design, strata: Strata) -> SamplingVariance:
+    """What is random about the rows. Scored strata leave out the survey behind the shares, since no score needs it."""
+    if isinstance(design, PopulationShares) and isinstance(strata, KnownShares) and design.survey_size is not None:
+        strata = replace(strata, survey_size=design.survey_size)
+    return strata.variance()
+
+
+def _metrics(evaluation: Evaluation, proba: np.ndarray, outcome: np.ndarray, top: float) -> dict[str, Interval]:
+    """Every metric. The losses follow scikit-learn, which clips probabilities, and halves a binary Brier score."""
+    risk, rank = evaluation.ranking.risk, evaluation.ranking.rank
+    least = float(np.finfo(np.result_type(proba, np.float32)).eps)
+    is_own_class = outcome[:, None] == np.arange(proba.shape[1])
+    log_loss = -np.log(np.clip(proba[is_own_class].astype(float), least, 1 - least))
+    halving = 0.5 if proba.shape[1] == 2 else 1.0
+    brier = halving * np.square(proba.astype(float) - is_own_class).sum(axis=1)
+    precision, recall, lift = evaluation.at_top(top)
+    return {
+        "log_loss": evaluation.mean(log_loss, as_control=-np.log(np.clip(1 - risk, least, 1 - least))),
+        "brier": evaluation.mean(brier, as_control=2 * halving * risk**2),
+        "roc_auc": evaluation.roc_auc(),
+        "average_precision": evaluation.average_precision(),
+        "calibration": evaluation.mean(risk[rank], as_control=risk, per_case=True),
+        "precision": precision,
+        "recall": recall,
+        "lift": lift,
+    }
+
+
+def _method_facts(evaluation: Evaluation, top: float) -> dict[str, str]:
+    """What the top rests on, and where the figures depart from plain weighting."""
+    ranking, tail, clusters = evaluation.ranking, evaluation.tail, evaluation.clusters
+    in_top = ranking.in_top(top)
+    n_controls, n_cases = np.bincount(ranking.is_case, in_top[ranking.rank])
+    facts = {"Top": f"{100 * top:g}% of the population, with {n_cases:,.0f} sampled cases and {n_controls:,.0f} controls"}
+    if tail is not None:
+        holds_tail = in_top[tail.n_ranks - 1] == 1
+        corrected = "average_precision" if holds_tail else "average_precision, precision, recall and lift"
+        facts["Corrected"] = f"{corrected}, for the few controls at the highest risks"
+    if clusters is not None:
+        facts["Clusters"] = " by ".join(f"{count:,}" for count in clusters.counts)
+    return facts
+
+
+def _table(found: dict[str, Interval], level: float, facts: dict[str, str]) -> Estimates:
+    estimate, std_error, conf_low, conf_high = np.array(list(found.values())).T
+    remarks = no_remarks(len(found))
+    remarks[conf_low == conf_high] = Remark.FIXED
+    return Estimates(
+        terms=np.array(list(found), dtype=object),
+        estimate=estimate,
+        std_error=std_error,
+        conf_low=conf_low,
+        conf_high=conf_high,
+        p_value=np.full(len(found), np.nan),
+        remarks=remarks,
+        level=level,
+        title="Performance in the population",
+        facts=facts,
+    )
