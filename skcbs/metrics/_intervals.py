@@ -1,6 +1,8 @@
 """Estimates of the metrics with their intervals, from the rows' first-order errors and the design's variance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +11,14 @@ from scipy import optimize, special
 from skcbs._designs.clusters import Clusters
 from skcbs._designs.variance import SamplingVariance
 from skcbs._likelihoods.scores import Scores
+from skcbs._numerics.caching import cached_property
 from skcbs._results.estimates import normal_quantile
 from skcbs.metrics._ranking import Linearized, Ranking
 from skcbs.metrics._tail import Tail
 
 _ROUNDING = 1e-10  # a relative error, or a gap to 0 or 1, that is only that of sums of floats
+
+RankMetric = Callable[[Ranking], Linearized]
 
 
 class Interval(NamedTuple):
@@ -78,45 +83,102 @@ class Evaluation:
         return Interval(estimate, np.hypot(error, drawn.std()), estimate / factor, estimate * factor)
 
     def roc_auc(self) -> Interval:
-        is_case = self.ranking.is_case
-        return self._fraction(self.ranking.roc_auc(), n_rows=min(is_case.sum(), (~is_case).sum()))
+        metric, is_case = self.ranking.roc_auc(), self.ranking.is_case
+        error = self._std_error(self.ranking.row_scores(metric), metric.value)
+        return self._wilson(metric.value, error, n_rows=min(is_case.sum(), (~is_case).sum()))
 
     def average_precision(self) -> Interval:
-        metric = self._through_curve(self._smoothed.average_precision())
-        return self._fraction(metric, n_rows=self.ranking.is_case.sum())
+        """It is not linear in the tail's slope, whose noise so leaves a bias of f″ σ² / 2. That is divided out."""
+        found = self._fraction(Ranking.average_precision, n_rows=self.ranking.is_case.sum())
+        if self.tail is None:
+            return found
+        slopes = self.tail.slope + self.tail.slope_error * np.array([-1, 1])
+        expected = np.mean([self.tail.smoothed(slope).average_precision().value for slope in slopes])
+        corrected = found.estimate * found.estimate / expected
+        return found._replace(estimate=float(np.clip(corrected, found.conf_low, found.conf_high)))
 
     def at_top(self, top: float) -> tuple[Interval, Interval, Interval]:
         """The precision, recall and lift in the top share.
 
         All three count the same cases. Those cannot outnumber all the cases, nor the top, so whichever is fewer gives
-        the fraction that can reach 1. Its interval has the right lean, which the others take from it.
+        the fraction that can reach 1. Its interval has the right lean, which the other takes from it.
         """
-        ranking = self._smoothed
-        precision = self._through_curve(ranking.precision(top))
-        prevalence = ranking.prevalence()
-        lift = precision.over(prevalence)
-        recall = Linearized(top * lift.value, top * lift.by_cases, top * lift.by_controls)
-        if prevalence.value < top:
-            fraction = self._fraction(recall, n_rows=ranking.is_case.sum())
+        prevalence = self.ranking.cases.sum()
+        precision_of, recall_of = partial(Ranking.precision, top=top), partial(Ranking.recall, top=top)
+        if prevalence < top:
+            recall = self._fraction(recall_of, n_rows=self.ranking.is_case.sum())
+            precision = self._multiple(precision_of, recall, prevalence / top)
         else:
-            fraction = self._fraction(precision, n_rows=ranking.in_top(top)[ranking.rank].sum())
-        most_found = min(prevalence.value, top)
-        return (
-            self._multiple(precision, fraction, most_found / top, ceiling=1),
-            self._multiple(recall, fraction, most_found / prevalence.value, ceiling=1),
-            self._multiple(lift, fraction, most_found / prevalence.value / top, ceiling=1 / top),
-        )
+            precision = self._fraction(precision_of, n_rows=self.ranking.in_top(top)[self.ranking.rank].sum())
+            recall = self._multiple(recall_of, precision, top / prevalence)
+        return precision, recall, Interval(*np.divide(recall, top))
 
-    @property
-    def _smoothed(self) -> Ranking:
-        return self.ranking if self.tail is None else self.tail.smooth(self.ranking)
+    # Fractions of the smoothed ranking
 
-    def _through_curve(self, metric: Linearized) -> Linearized:
-        return metric if self.tail is None else self.tail.through_curve(metric)
+    def _fraction(self, metric_of: RankMetric, n_rows: float) -> Interval:
+        """The interval at the tail's fitted slope, widened by the metric's values at the slope's own limits.
+
+        On each side the two distances add in squares (Zou and Donner 2008), here in log odds.
+        """
+        found = self._wilson(*self._at_fitted_slope(metric_of), n_rows)
+        if self.tail is None:
+            return found
+        centre = _log_odds(found.estimate)
+        by_rows = _log_odds([found.conf_low, found.conf_high]) - centre
+        by_slope = _log_odds(self._at_slope_limits(metric_of)) - centre
+        below, above = np.hypot(by_rows, by_slope)
+        low = min(special.expit(centre - below), found.conf_low)
+        high = max(special.expit(centre + above), found.conf_high)
+        return Interval(found.estimate, self._whole_error(metric_of), low, high)
+
+    def _multiple(self, metric_of: RankMetric, fraction: Interval, factor: float) -> Interval:
+        """A fraction that is another times a factor, which may be noisy too.
+
+        Each of the other's limits implies a variance, to which the factor's part is added.
+        """
+        value, error = factor * fraction.estimate, self._whole_error(metric_of)
+        added = self._n_errors**2 * (error**2 - (factor * fraction.std_error) ** 2)
+        distances = factor * np.array([fraction.conf_low, fraction.conf_high]) - value
+        below, above = np.sqrt(np.maximum(distances**2 + added, 0))
+        return Interval(value, error, max(value - below, 0), min(value + above, 1))
+
+    def _at_fitted_slope(self, metric_of: RankMetric) -> tuple[float, float]:
+        """A metric, and the standard error that it would have if the tail's slope were known."""
+        if self.tail is None:
+            metric = metric_of(self.ranking)
+        else:
+            metric = self.tail.before_smoothing(metric_of(self.tail.smoothed(self.tail.slope)))
+        return metric.value, self._std_error(self.ranking.row_scores(metric), metric.value)
+
+    def _at_slope_limits(self, metric_of: RankMetric) -> list[float]:
+        """The lower and the higher of a metric's values at the limits of the tail's slope."""
+        return sorted(metric_of(ranking).value for ranking in self._extreme_rankings)
+
+    def _whole_error(self, metric_of: RankMetric) -> float:
+        _, error = self._at_fitted_slope(metric_of)
+        if self.tail is None:
+            return error
+        return float(np.hypot(error, np.ptp(self._at_slope_limits(metric_of)) / (2 * self._n_errors)))
+
+    @cached_property
+    def _extreme_rankings(self) -> list[Ranking]:
+        """The smoothed rankings at the slope's limits, which clusters widen by their design effect."""
+        assert self.tail is not None
+        design_effect = 1.0
+        if self.clusters is not None:
+            scores = self.tail.slope_scores()
+            design_effect = max(self._std_error(scores, 0) ** 2 / (scores @ scores), 1)
+        return [self.tail.smoothed(slope) for slope in self.tail.slope_limits(self._n_errors * design_effect**0.5)]
+
+    # Errors and limits
 
     @property
     def _df(self) -> float:
         return np.inf if self.clusters is None else min(self.clusters.counts) - 1
+
+    @property
+    def _n_errors(self) -> float:
+        return normal_quantile(self.level, self._df)
 
     def _std_error(self, row_scores: np.ndarray, value: float) -> float:
         variance = self.variance.meat(Scores.from_rows(row_scores[:, None]), self.clusters).matrix.item()
@@ -134,31 +196,22 @@ class Evaluation:
             under_lower = special.stdtr(self._df, (-reach - draws) / error)
             return self.level - np.mean(under_upper - under_lower)
 
-        ample = np.abs(draws).max() + 2 * normal_quantile(self.level, self._df) * error
+        ample = np.abs(draws).max() + 2 * self._n_errors * error
         return optimize.brentq(shortfall, 0, ample, rtol=1e-6)
 
-    def _fraction(self, metric: Linearized, n_rows: float) -> Interval:
-        """Wilson's (1927) interval, for the number of trials that would give this error (Kish 1965).
+    def _wilson(self, value: float, error: float, n_rows: float) -> Interval:
+        """Wilson's (1927) interval, for the number of trials that would give this error.
 
         At 0 or 1 the rows show no error, and `n_rows` is taken for that number.
         """
-        value = float(np.clip(metric.value, 0, 1))
-        error = self._std_error(self.ranking.row_scores(metric), value)
+        value = float(np.clip(value, 0, 1))
         spread = value * (1 - value)
         per_trial = error**2 / spread if spread > _ROUNDING else 1 / n_rows
-        pull = normal_quantile(self.level, self._df) ** 2 * per_trial
+        pull = self._n_errors**2 * per_trial
         centre = (value + pull / 2) / (1 + pull)
         reach = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
         return Interval(value, error, np.clip(centre - reach, 0, value), np.clip(centre + reach, value, 1))
 
-    def _multiple(self, metric: Linearized, fraction: Interval, factor: float, ceiling: float) -> Interval:
-        """The interval of a fraction times a factor that may be noisy too.
 
-        Each limit implies a variance, to which the factor's part is added (Zou and Donner 2008).
-        """
-        value = factor * fraction.estimate
-        error = self._std_error(self.ranking.row_scores(metric), value)
-        added = normal_quantile(self.level, self._df) ** 2 * (error**2 - (factor * fraction.std_error) ** 2)
-        distances = factor * (np.array([fraction.conf_low, fraction.conf_high]) - fraction.estimate)
-        below, above = np.sqrt(np.maximum(distances**2 + added, 0))
-        return Interval(value, error, max(value - below, 0), min(value + above, ceiling))
+def _log_odds(fractions: float | list[float]) -> np.ndarray:
+    return special.logit(np.clip(fractions, _ROUNDING, 1 - _ROUNDING))

@@ -15,13 +15,6 @@ class Linearized(NamedTuple):
     by_cases: np.ndarray
     by_controls: np.ndarray
 
-    def over(self, other: "Linearized") -> "Linearized":
-        """The ratio of two metrics, by the quotient rule."""
-        ratio = self.value / other.value
-        by_cases = (self.by_cases - ratio * other.by_cases) / other.value
-        by_controls = (self.by_controls - ratio * other.by_controls) / other.value
-        return Linearized(ratio, by_cases, by_controls)
-
 
 @dataclass(frozen=True)
 class Ranking:
@@ -54,10 +47,6 @@ class Ranking:
     def row_scores(self, metric: Linearized) -> np.ndarray:
         """Each row's part in a metric's error, to first order (Deville 1999)."""
         return self.weights * np.where(self.is_case, metric.by_cases[self.rank], metric.by_controls[self.rank])
-
-    def prevalence(self) -> Linearized:
-        value = self.cases.sum()
-        return Linearized(value, np.full_like(self.risk, 1 - value), np.full_like(self.risk, -value))
 
     def roc_auc(self) -> Linearized:
         """The chance that a case outranks a control, a tie counting half (DeLong, DeLong and Clarke-Pearson 1988)."""
@@ -95,6 +84,14 @@ class Ranking:
         by_cases = in_top * (1 - at_cut) + by_anyone
         by_controls = -in_top * at_cut + by_anyone
         return Linearized(found / top, by_cases / top, by_controls / top)
+
+    def recall(self, top: float) -> Linearized:
+        """The share of the cases that are in the top: the precision, times the top, over the prevalence."""
+        precision, prevalence = self.precision(top), self.cases.sum()
+        by_cases = precision.by_cases - precision.value * (1 - prevalence) / prevalence
+        by_controls = precision.by_controls + precision.value
+        factor = top / prevalence
+        return Linearized(factor * precision.value, factor * by_cases, factor * by_controls)
 
     def _event_rate_at_cut(self, top: float) -> float:
         """The event rate over the range in which the cut may lie: two standard errors of the top's size each way."""

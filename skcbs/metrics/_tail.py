@@ -3,124 +3,169 @@
 Each of those few stands for many, and the cases above the first of them seem to have no controls among them at all.
 But the sample has many cases there. A logistic curve through the highest ranks tells how many controls go with each,
 and so spreads the controls' weight over all of those ranks, as in a density ratio model (Qin and Zhang 1997).
+
+The curve is a line in the normal quantile of the share of cases above a rank. That is exact where both classes' scores
+are normal with one variance, on any scale. Only the order of the risks enters, so the model need not be calibrated.
 """
 
-import os
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
+from skcbs._numerics.caching import cached_property
 from skcbs._numerics.linalg import divide
 from skcbs.metrics._ranking import Linearized, Ranking, midpoints
 
-CFG = dict(K=30, X="rank", SD=3.0)
-_LEAST_THINNING = 2.0
-_N_DRAWS = 4000
-_N_BINS = 100
-_MOST_STEPS = 100
+# The tail ends at this control. With 15 the curve is noisier, and with 30 it misses risks that level off at the top.
+_N_CONTROLS = 20
+_MOST_OF_CONTROLS = 0.25  # in a small sample, so that the tail is still the top of the ranking
+_LEAST_THINNING = 2.0  # of a control's weight over a case's: under it, most of the controls were seen
+_STEEPEST = 30.0  # a slope is the gap between the classes in standard deviations, and 7 is an AUC of 1 to six places
+_N_DRAWS = 4000  # these move an interval's width by about 1% from one seed to another
+_N_BINS = 100  # of ranks to draw from, narrowest at the top
 
 
 @dataclass(frozen=True)
 class Tail:
-    """A curve through the first ranks.
+    """The first ranks of a ranking, and a curve through them.
 
     Attributes
     ----------
+    ranking : Ranking
     case_weight, control_weight : float
-        The weight of a typical row there. Over it, weights count rows.
-    n_rows : ndarray of shape (n_ranks,)
-        The rows at each rank, so counted.
-    features : ndarray of shape (n_ranks, 2)
-    chance : ndarray of shape (n_ranks,)
-        That a row at each rank is a control.
+        The weight of a typical row in the tail. Divided by these, weights count rows.
+    n_rows, n_controls : ndarray of shape (n_ranks,)
+        The rows at each rank, so counted, and the controls among them.
+    position : ndarray of shape (n_ranks,)
+        What the log odds of being a control are linear in.
     """
 
+    ranking: Ranking
     case_weight: float
     control_weight: float
     n_rows: np.ndarray
-    features: np.ndarray
-    chance: np.ndarray
+    n_controls: np.ndarray
+    position: np.ndarray
 
     @classmethod
     def of(cls, ranking: Ranking) -> Self | None:
-        """The curve; None where the controls at the top were not thinned, and so need none."""
-        n_controls = np.cumsum(np.bincount(ranking.rank, ~ranking.is_case))
-        n_ranks = int(np.searchsorted(n_controls, min(CFG["K"], n_controls[-1] / 4))) + 1
+        """The tail; None if its controls were not thinned, or if it has too few cases or ranks for a curve."""
+        controls_so_far = np.cumsum(np.bincount(ranking.rank, ~ranking.is_case))
+        wanted = min(_N_CONTROLS, _MOST_OF_CONTROLS * controls_so_far[-1])
+        n_ranks = int(np.searchsorted(controls_so_far, wanted)) + 1
         in_tail = ranking.rank < n_ranks
-        if n_ranks == 1 or not ranking.is_case[in_tail].any():
+        if not ranking.is_case[in_tail].any():
             return None
         case_weight = _typical(ranking.weights[in_tail & ranking.is_case])
         control_weight = _typical(ranking.weights[in_tail & ~ranking.is_case])
-        if control_weight < _LEAST_THINNING * case_weight:
+        # Ranks above the first case take its position, and ranks below the last take that one's.
+        cases_above = midpoints(ranking.cases)
+        first, last = cases_above[ranking.cases > 0][[0, -1]]
+        position = special.ndtri(np.clip(cases_above[:n_ranks], first, last))
+        if control_weight < _LEAST_THINNING * case_weight or np.ptp(position) == 0:
             return None
-        controls = ranking.controls[:n_ranks] / control_weight
-        n_rows = ranking.cases[:n_ranks] / case_weight + controls
-        if CFG["X"] == "rank":
-            half_case = case_weight / ranking.cases.sum() / 2
-            position = special.ndtri(np.clip(midpoints(ranking.cases)[:n_ranks], half_case, 1 - half_case))
-        else:
-            position = -special.logit(np.clip(ranking.risk[:n_ranks], 1e-9, 1 - 1e-4))
-        features = np.column_stack([np.ones(n_ranks), position - np.average(position, weights=n_rows)])
-        return cls(case_weight, control_weight, n_rows, features, _fit_curve(features, controls, n_rows))
+        n_controls = ranking.controls[:n_ranks] / control_weight
+        n_rows = ranking.cases[:n_ranks] / case_weight + n_controls
+        return cls(ranking, case_weight, control_weight, n_rows, n_controls, position)
 
     @property
     def n_ranks(self) -> int:
-        return len(self.n_rows)
+        return len(self.position)
 
-    @property
-    def controls(self) -> np.ndarray:
-        """The share of the population that the curve takes to be controls at each rank."""
-        return self.control_weight * self.n_rows * self.chance
+    # The curve
 
-    def smooth(self, ranking: Ranking) -> Ranking:
-        """The ranking with the curve's controls in place of the sample's. Their total is the same."""
-        return replace(ranking, controls=np.append(self.controls, ranking.controls[self.n_ranks :]))
+    @cached_property
+    def slope(self) -> float:
+        """The slope of greatest penalised likelihood."""
+        return optimize.minimize_scalar(self._deviance, bounds=(-_STEEPEST, _STEEPEST), method="bounded").x
 
-    def through_curve(self, metric: Linearized) -> Linearized:
-        """A metric of the smoothed ranking, with its derivatives in the weights from before the smoothing.
+    @cached_property
+    def chance(self) -> np.ndarray:
+        """That a row at each rank is a control."""
+        return special.expit(self._log_odds(self.slope))
+
+    @cached_property
+    def slope_error(self) -> float:
+        """The slope's standard error, from the information."""
+        spread, centred = self._spread_and_centred(self.chance)
+        return float(1 / np.sqrt(spread @ centred**2))
+
+    def slope_limits(self, n_errors: float) -> list[float]:
+        """The slope's profile likelihood interval (Heinze and Schemper 2002). So few controls leave it lopsided."""
+        at_limit = self._deviance(self.slope) + n_errors**2
+
+        def excess(slope: float) -> float:
+            return self._deviance(slope) - at_limit
+
+        ends = (-_STEEPEST, _STEEPEST)
+        return [optimize.brentq(excess, self.slope, end, xtol=1e-4) if excess(end) > 0 else end for end in ends]
+
+    def slope_scores(self) -> np.ndarray:
+        """Each row's part in the slope's error, up to a factor."""
+        _, centred = self._spread_and_centred(self.chance)
+        by_cases, by_controls = np.zeros((2, len(self.ranking.risk)))
+        by_cases[: self.n_ranks] = -self.chance * centred / self.case_weight
+        by_controls[: self.n_ranks] = (1 - self.chance) * centred / self.control_weight
+        return self.ranking.row_scores(Linearized(self.slope, by_cases, by_controls))
+
+    def _log_odds(self, slope: float) -> np.ndarray:
+        """The line of this slope that gives the tail as many controls as it has."""
+        tilt = slope * self.position
+        total = self.n_controls.sum()
+        flat = special.logit(total / self.n_rows.sum())
+
+        def surplus(intercept: float) -> float:
+            return self.n_rows @ special.expit(intercept + tilt) - total
+
+        return tilt + optimize.brentq(surplus, flat - tilt.max() - 1, flat - tilt.min() + 1)
+
+    def _deviance(self, slope: float) -> float:
+        """−2 log L − log det I. The penalty is Firth's (1993), and keeps the slope finite if the classes separate."""
+        log_odds = self._log_odds(slope)
+        log_likelihood = self.n_controls @ log_odds + self.n_rows @ special.log_expit(-log_odds)
+        spread, centred = self._spread_and_centred(special.expit(log_odds))
+        determinant = max(spread.sum() * (spread @ centred**2), np.finfo(float).tiny)
+        return -2 * log_likelihood - np.log(determinant)
+
+    def _spread_and_centred(self, chance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The binomial variance at each rank, and the positions less their mean under those weights."""
+        spread = np.maximum(self.n_rows * chance * (1 - chance), np.finfo(float).tiny)
+        return spread, self.position - spread @ self.position / spread.sum()
+
+    # What follows from it
+
+    def smoothed(self, slope: float) -> Ranking:
+        """The ranking with a curve's controls in place of the sample's. Their total is the same."""
+        controls = self.control_weight * self.n_rows * special.expit(self._log_odds(slope))
+        return replace(self.ranking, controls=np.append(controls, self.ranking.controls[self.n_ranks :]))
+
+    def before_smoothing(self, metric: Linearized) -> Linearized:
+        """A metric of the smoothed ranking, with its derivatives in the sample's own weights, at a fixed slope.
 
         Let g be the derivative in the smoothed controls, p the `chance`, and z = 1 for a control. One more row adds
-        g p directly. By moving the curve it adds ĝ (z − p), where ĝ is the regression of g on the curve's features.
+        g p directly. By moving the intercept it adds ḡ (z − p), where ḡ is the mean of g under binomial variances.
         """
         tail = slice(self.n_ranks)
-        slope = metric.by_controls[tail]
-        spread = self.n_rows * self.chance * (1 - self.chance)
-        fitted = self.features @ np.linalg.solve(_information(self.features, spread), (spread * slope) @ self.features)
-        by_any_row = self.chance * (slope - fitted)
+        spread, _ = self._spread_and_centred(self.chance)
+        mean = np.average(metric.by_controls[tail], weights=spread)
+        by_any_row = self.chance * (metric.by_controls[tail] - mean)
         by_cases, by_controls = metric.by_cases.copy(), metric.by_controls.copy()
         by_cases[tail] += by_any_row * self.control_weight / self.case_weight
-        by_controls[tail] = by_any_row + fitted
+        by_controls[tail] = by_any_row + mean
         return Linearized(metric.value, by_cases, by_controls)
 
     def draw_totals(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The weighted total of a value for each rank, over the tail's controls, in each of many new samples."""
         starts = np.unique(np.geomspace(1, self.n_ranks, _N_BINS).astype(int)) - 1
-        controls = np.add.reduceat(self.controls, starts)
-        means = divide(np.add.reduceat(self.controls * values, starts), controls)
-        n_drawn = rng.poisson(controls / self.control_weight, size=(_N_DRAWS, len(starts)))
-        return self.control_weight * (n_drawn @ means)
+        expected = self.n_rows * self.chance
+        expected_in_bin = np.add.reduceat(expected, starts)
+        mean_in_bin = divide(np.add.reduceat(expected * values, starts), expected_in_bin)
+        n_drawn = rng.poisson(expected_in_bin, size=(_N_DRAWS, len(starts)))
+        return self.control_weight * (n_drawn @ mean_in_bin)
 
 
 def _typical(weights: np.ndarray) -> float:
     """Σ w² / Σ w, so that the total weight over it is the effective number of rows (Kish 1965)."""
     return float(weights @ weights / weights.sum())
-
-
-def _information(features: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    return (features.T * spread) @ features + np.diag([0, CFG["SD"] ** -2])
-
-
-def _fit_curve(features: np.ndarray, controls: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
-    """The chances from a logistic regression, by Newton's method."""
-    params = np.array([special.logit(controls.sum() / n_rows.sum()), 0.0])
-    for _ in range(_MOST_STEPS):
-        chance = special.expit(features @ params)
-        gradient = (controls - n_rows * chance) @ features - [0, params[1] * CFG["SD"] ** -2]
-        step = np.linalg.solve(_information(features, n_rows * chance * (1 - chance)), gradient)
-        length = np.abs(step).max()
-        if length < 1e-10:
-            break
-        params += step / max(length, 1)
-    return chance
