@@ -125,7 +125,9 @@ def study(name, world, draw, n_cases, ratio, runs=RUNS):
     bias = dict(zip(TERMS, np.mean(estimates, axis=0) / world.truth - 1, strict=True))
     plain_bias = np.mean(plain) / world.truth[TERMS.index("average_precision")] - 1
     coverage = [f"{100 * each:.1f}" for each in np.mean(covered, axis=0)]
-    row(name, n_cases, ratio, *coverage, *(f"{b:+.0%}" for b in (plain_bias, bias["average_precision"], bias["recall"])))
+    row(
+        name, n_cases, ratio, *coverage, *(f"{b:+.0%}" for b in (plain_bias, bias["average_precision"], bias["recall"]))
+    )
 
 
 def row(*cells):

@@ -3,7 +3,7 @@
 import json
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from skcbs._deployment.json_values import UNREADABLE, decode, encode
 from skcbs._designs.base import Design
@@ -76,7 +76,7 @@ def load_design(path: str | PathLike[str]) -> Any:
     """
     text = Path(path).read_bytes()
     try:
-        content = json.loads(text, object_pairs_hook=_without_repeats)
+        content = json.loads(text, object_pairs_hook=_without_repeats, parse_constant=_refuse_constant)
     except UNREADABLE as error:
         raise _damaged(path, f"it is not valid JSON ({error})") from error
     if not isinstance(content, dict) or content.get("format") != _FORMAT:
@@ -103,6 +103,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(content) < len(pairs):
         raise ValueError("an object has a name twice")
     return content
+
+
+def _refuse_constant(word: str) -> NoReturn:
+    raise ValueError(f"{word} is not a number")
 
 
 def _damaged(path: Any, cause: str) -> DesignError:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from importlib.util import find_spec
+from operator import itemgetter
 from typing import Any
 
 import narwhals as nw
@@ -12,6 +13,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from skcbs._estimation.estimate import Method
 from skcbs._estimators.corrected import CorrectedClassifier
@@ -151,16 +153,27 @@ def _hiding(hidden: list[Any], steps: list[Any]) -> list[Any]:
     if isinstance(first, ColumnTransformer):  # it picks its own by name
         return steps
     names = first.feature_names_in_.tolist()
+    if any(map(_runs_users_code, _parts(steps))):
+        # Such code may need the library that X came in, which this keeps. No converter takes either.
+        return [FunctionTransformer(itemgetter(names)), *steps]
     library: Any = "pandas" if find_spec("pandas") else "polars"
     selector = ColumnTransformer([("features", "passthrough", names)], verbose_feature_names_out=False)
     one_row = nw.from_dict({name: [0.0] for name in names}, backend=library).to_native()
     return [selector.set_output(transform=library).fit(one_row), *steps]
 
 
+def _runs_users_code(part: Any) -> bool:
+    return isinstance(part, FunctionTransformer) or (hasattr(part, "transform") and _package_of(part) != "sklearn")
+
+
+def _package_of(part: Any) -> str:
+    """Where a function, or an object's class, was defined."""
+    return (getattr(part, "__module__", None) or "").partition(".")[0]
+
+
 def _refuse_own_parts(steps: list[Any]) -> None:
     for part in _parts(steps):
-        home = getattr(part, "__module__", None) or ""
-        if home.partition(".")[0] == "skcbs":
+        if _package_of(part) == "skcbs":
             raise ValueError(
                 f"A step holds skcbs's {type(part).__name__}, which scikit-learn has no equal of. Make the features "
                 "with its own transformers (OneHotEncoder, SplineTransformer, PolynomialFeatures), or export the last "

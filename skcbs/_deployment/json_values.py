@@ -54,7 +54,7 @@ def encode(value: Any) -> Any:
         return value if math.isfinite(value) else {"float": str(value)}
     if isinstance(value, tuple):
         return [encode(part) for part in value]
-    kind, content = _container(value) or _pandas_scalar(value) or _scalar(value) or ("", None)
+    kind, content = _scalar(value) or _pandas_scalar(value) or _container(value) or ("", None)
     if kind:
         return {kind: content}
     if isinstance(value, np.number | np.bool_ | np.str_):
@@ -106,9 +106,8 @@ def _container(value: Any) -> tuple[str, Any] | None:
 
 
 def _pandas_scalar(value: Any) -> tuple[str, Any] | None:
-    """These come before Python's own times, of which some are subclasses."""
     pandas = get_pandas()
-    if pandas is None or value is pandas.NaT:
+    if pandas is None:
         return None
     if isinstance(value, pandas.Timestamp):
         return "timestamp", [value.isoformat(), _zone_name(value)]

@@ -11,7 +11,7 @@ from skcbs._estimators.linear import LinearClassifier
 from skcbs._fitting.fit import Fit
 from skcbs._likelihoods.tilt import Tilt
 from skcbs._models.link import Link, LogitFamily, Terms
-from skcbs._numerics.linalg import divide, weighted_outer
+from skcbs._numerics.linalg import weighted_outer
 from skcbs._numerics.matrix import Matrix
 
 
@@ -67,7 +67,7 @@ def _move_intercepts(estimator: LinearClassifier, link: LogitFamily, log_ratios:
     noise = None
     if record.share_counts is not None and record.target_shares is None:
         # The log of a count N has a variance of 1 / N.
-        noise = weighted_outer(per_log_share, divide(1, record.share_counts))
+        noise = weighted_outer(per_log_share, 1 / record.share_counts)
     fit = _moved(fit, log_ratios @ per_log_share, noise)
 
     coefficients = Coefficients.of(model, index, fit)

@@ -17,7 +17,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 
 from skcbs._deployment.linear_odds import multiply_odds
-from skcbs._designs.entries import read_table
+from skcbs._designs.entries import read_table, spelled
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
 from skcbs._designs.totals import PopulationShares
@@ -37,7 +37,7 @@ _SHARES_FROM_SHAPE = (Method.FREE_RATES, Method.NORMAL_FREE_SHARES, Method.NORMA
 def retarget(model: Any, shares: Any) -> Any:
     """A copy of a fitted model, for a population with another prevalence and the same features within each class.
 
-    No rows are needed. Every row's odds are multiplied alike, so for two classes the ranking stays as it was. A logit
+    No rows are needed. Every row's odds are multiplied alike; in an ensemble, those of each of its models. A logit
     that was fitted under `UnknownShares` gains its intercept.
 
     Parameters
@@ -72,8 +72,7 @@ def retarget(model: Any, shares: Any) -> Any:
     estimator._check_fitted()
     old_shares = _shares_of_predictions(estimator)
     new_shares = _read_shares(shares, estimator._record_)
-    # An alternative that nobody chose has no share in either population, and is left as it is.
-    log_ratios = np.log(np.divide(new_shares, old_shares, out=np.ones(len(new_shares)), where=new_shares > 0))
+    log_ratios = np.log(new_shares / old_shares)
 
     twin = deepcopy(_without_searches(model))
     estimator = unwrap(twin)[-1]
@@ -116,6 +115,11 @@ def _with(wrapper: Any, **attributes: Any) -> Any:
 def _shares_of_predictions(estimator: LinearClassifier | CorrectedClassifier) -> np.ndarray:
     """The Q of the population that the fitted parameters describe; or a refusal."""
     record = estimator._record_
+    if not record.class_counts.all():
+        raise IdentificationError(
+            f"Nobody chose {listing(record.classes[record.class_counts == 0])}, so it has no share to scale. Refit to "
+            "the choice among the other alternatives."
+        )
     if isinstance(record.design, SamplingRates) and record.design.rule is not None:
         _refuse_unsampled_cells(record.design)
     if isinstance(estimator, CorrectedClassifier):
@@ -148,14 +152,13 @@ def _read_shares(shares: Any, record: SampleRecord) -> np.ndarray:
     if is_number(shares):
         shares = _with_other_class(float(shares), record)
     keys = read_table(shares, "shares").keys
-    strangers = [key for key in keys if len(key) > 1 or key[0] not in labels]
+    strangers = [spelled(key) for key in keys if len(key) > 1 or key[0] not in labels]
     if strangers:
         raise DesignError(
             f"shares must have one entry for each of the model's labels, {listing(labels)}, with no cells or groups; "
-            f"got the key {listing(key[0] if len(key) == 1 else key for key in strangers)}."
+            f"got the key {listing(strangers)}."
         )
-    is_fitted = record.class_counts > 0
-    one_row_per_class = Rows(record.classes, np.flatnonzero(is_fitted))
+    one_row_per_class = Rows(record.classes, np.arange(len(labels)))
     return PopulationShares(shares)._resolve(one_row_per_class).class_shares
 
 

@@ -101,7 +101,9 @@ def performance(
     clusters = _clusters(model, X)
     proba = _probabilities(model, X, design)
     ranking = Ranking.of(proba[:, event].astype(float), is_case, weights)
-    evaluation = Evaluation(ranking, Tail.of(ranking), _variance(design, strata), clusters, level, generator(random_state))
+    evaluation = Evaluation(
+        ranking, Tail.of(ranking), _variance(design, strata), clusters, level, generator(random_state)
+    )
     found = _metrics(evaluation, proba, rows.outcome, top)
 
     facts = {
@@ -169,7 +171,9 @@ def _method_facts(evaluation: Evaluation, top: float) -> dict[str, str]:
     ranking, tail, clusters = evaluation.ranking, evaluation.tail, evaluation.clusters
     in_top = ranking.in_top(top)
     n_controls, n_cases = np.bincount(ranking.is_case, in_top[ranking.rank])
-    facts = {"Top": f"{100 * top:g}% of the population, with {n_cases:,.0f} sampled cases and {n_controls:,.0f} controls"}
+    facts = {
+        "Top": f"{100 * top:g}% of the population, with {n_cases:,.0f} sampled cases and {n_controls:,.0f} controls"
+    }
     if tail is not None:
         holds_tail = in_top[tail.n_ranks - 1] == 1
         corrected = "average_precision" if holds_tail else "average_precision, precision, recall and lift"

@@ -161,6 +161,7 @@ def test_what_cannot_be_stored_is_refused_and_leaves_the_old_file(path):
         ('"min_controls": 2, ', "", "lacks the parameter 'min_controls'"),
         ('"ratio"', '"rate"', "damaged.*'rate'"),
         ('"ratio": 2.5', '"ratio": 2.5, "ratio": 5', "name twice"),
+        ("2.5", "NaN", "NaN is not a number"),
         ('"table"', '"pickle"', "no kind of value"),
         ('"south"', '"north"', "stratum twice"),
         ('"south"', '{"date": "2024-13-01"}', "one date cannot be read"),

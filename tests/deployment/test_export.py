@@ -12,7 +12,7 @@ from sklearn import pipeline
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import skcbs
@@ -91,10 +91,15 @@ def test_the_designs_columns_may_be_there_or_not(name, library, population):
     assert_allclose(plain.predict_proba(library(X[["smoker", "site", "age"]])), model.predict_proba(library(X)))
 
 
-def test_a_first_step_that_takes_every_column_never_sees_the_outcome_or_ids(population):
+def with_polars(X):
+    return X.with_columns(pl.col("age").abs())
+
+
+@pytest.mark.parametrize("step", [StandardScaler(), FunctionTransformer(with_polars)], ids=["scaler", "function"])
+def test_a_first_step_that_takes_every_column_never_sees_the_outcome_or_ids(step, population):
     X, y = population
-    X = X.drop(columns="site").assign(ill=y)
-    model = skcbs.make_pipeline(skcbs.ChoiceBasedSampler(id_column="id"), StandardScaler(), WESMLClassifier())
+    X = pl.from_pandas(X.drop(columns="site").assign(ill=y))
+    model = skcbs.make_pipeline(skcbs.ChoiceBasedSampler(id_column="id", random_state=0), step, WESMLClassifier())
     assert_equal_predictions(model.fit(X, "ill"), X)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 PAGE = Path(__file__).parents[2] / "docs" / "deployment.md"
-AWKWARD = "^net.\"amount\" `€` ${x}'); --$"
+AWKWARD = '^net."amount" `€` ${x}\'); --$'
 
 
 @pytest.mark.manual
