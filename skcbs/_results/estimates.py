@@ -10,6 +10,11 @@ import numpy as np
 from scipy import special
 
 from skcbs._inputs.messages import listing
+from skcbs._results.entry import Entry
+from skcbs._results.latex import latex
+from skcbs._results.lines import Line, choose_lines, line_up, needs_intervals
+from skcbs._results.markdown import markdown
+from skcbs._results.paper import PaperTable, one_fit, several_fits
 from skcbs._results.printout import BLANK, Printout, Shown, figures_for, interval_heading, number, p_text, shown_rows
 from skcbs._results.remarks import FOOTNOTES, USABLE, Remark
 from skcbs._results.scale import Scale
@@ -27,8 +32,63 @@ class Row(NamedTuple):
     p_value: float
 
 
+class Publishable(Shown):
+    """A result that can also be written as a table for a paper."""
+
+    def to_markdown(self, *, terms: Any = None) -> str:
+        """The table in Markdown, rounded for a paper, with its remarks and header as notes.
+
+        Parameters
+        ----------
+        terms : list or mapping, optional
+            The terms to show, from the top, or a mapping from those terms to their labels. By default, all.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> from skcbs import PriorCorrectedLogit, UnknownShares
+        >>> X, y = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40, [1] * 50 + [0] * 50
+        >>> table = PriorCorrectedLogit(UnknownShares()).fit(X, y).summary(odds_ratios=True)
+        >>> print(table.to_markdown(terms={"x0": "Exposed"}))  # doctest: +ELLIPSIS
+        | Term    | Odds ratio (95% CI) | p-value |
+        | :------ | ------------------: | ------: |
+        | Exposed |   6.00 (2.45, 14.7) |  <0.001 |
+        ...
+        """
+        return markdown(self._paper_table(terms))
+
+    def to_latex(self, *, terms: Any = None) -> str:
+        """The table of `to_markdown` as a LaTeX ``tabular`` and its notes. It needs the package ``booktabs``.
+
+        Parameters
+        ----------
+        terms : list or mapping, optional
+            The terms to show, from the top, or a mapping from those terms to their labels. By default, all.
+            Labels are text, not LaTeX.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> from skcbs import PriorCorrectedLogit, UnknownShares
+        >>> X, y = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40, [1] * 50 + [0] * 50
+        >>> table = PriorCorrectedLogit(UnknownShares()).fit(X, y).summary(odds_ratios=True)
+        >>> "x0 & 6.00 (2.45, 14.7)" in table.to_latex()
+        True
+        """
+        return latex(self._paper_table(terms))
+
+    def _paper_table(self, terms: Any) -> PaperTable:
+        raise NotImplementedError
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class Estimates(Shown):
+class Estimates(Publishable):
     """Estimates with standard errors, intervals and p-values. ``estimates[term]`` gives one row.
 
     Attributes
@@ -36,6 +96,7 @@ class Estimates(Shown):
     terms : ndarray of shape (n_terms,)
     estimate, std_error, conf_low, conf_high : ndarray of shape (n_terms,)
         For ratios and risks the interval is found on the log or link scale, so it is not symmetric.
+        A profile interval may have an infinite end.
     p_value : ndarray of shape (n_terms,)
         Two-sided, against 0, or 1 for a ratio. NaN for risks and shares, which have no null value.
     remarks : ndarray of shape (n_terms,)
@@ -139,7 +200,9 @@ class Estimates(Shown):
         Returns
         -------
         Comparison
-            It prints as one table, and has ``to_frame()``.
+            It prints as one table, has ``to_frame()``, ``to_markdown()`` and ``to_latex()``, and can be given to
+            `skcbs.plotting.CoefficientDisplay`. Estimates come with their standard errors, or with their intervals
+            if any is a ratio or has an interval that is not symmetric.
 
         Examples
         --------
@@ -157,20 +220,29 @@ class Estimates(Shown):
         numbers = {name: getattr(self, name) for name in _COLUMNS}
         return {"term": self.terms.tolist(), **numbers, "remark": self.remarks.tolist()}
 
-    def _cells(self, row: int) -> list[str]:
-        """The five numbers of a row, as text."""
-        value, error, low, high, p_value = (getattr(self, name)[row] for name in _COLUMNS)
-        if self.remarks[row] == Remark.SEPARATED:
-            return ["~" + number(value, 1), BLANK, BLANK, BLANK, BLANK]
-        if self.remarks[row] not in USABLE:
-            return [BLANK] * len(_COLUMNS)
-        figures = figures_for(value, error)
-        return [number(value, figures), number(error), number(low, figures), number(high, figures), p_text(p_value)]
+    def _entry(self, row: int) -> Entry:
+        estimate, error, low, high, p_value = (float(getattr(self, name)[row]) for name in _COLUMNS)
+        return Entry(estimate, error, low, high, p_value, str(self.remarks[row]), self._is_ratio)
+
+    def _entries(self) -> list[tuple[Any, Entry]]:
+        return [(term, self._entry(row)) for row, term in enumerate(self.terms.tolist())]
+
+    def _lines(self) -> list[Line]:
+        return line_up([self._entries()])
+
+    def _heading(self, with_interval: bool = True) -> str:
+        """What a cell holds, as in "odds ratio (95% CI)"."""
+        if with_interval:
+            return f"{self.quantity} ({100 * self.level:g}% CI)"
+        return f"{self.quantity} (SE)"
+
+    def _paper_table(self, terms: Any) -> PaperTable:
+        return one_fit(choose_lines(self._lines(), terms), self._heading(), self.facts)
 
     def _printout(self) -> Printout:
         shown, cut = shown_rows(len(self.terms))
         headings = ["", self.quantity, "std. error", *interval_heading(self.level), "p-value", ""]
-        rows = [[str(self.terms[k]), *self._cells(k), self.remarks[k]] for k in shown]
+        rows = [[str(self.terms[k]), *_cells(self._entry(k)), self.remarks[k]] for k in shown]
         # The terms and the estimates are always shown; any other column only if it holds something.
         filled = [k for k in range(2, len(headings)) if any(row[k] not in ("", BLANK) for row in rows)]
         kept = [0, 1, *filled]
@@ -179,7 +251,7 @@ class Estimates(Shown):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Shown):
+class Comparison(Publishable):
     """Several `Estimates`, by name."""
 
     tables: Mapping[str, Estimates]
@@ -189,23 +261,36 @@ class Comparison(Shown):
         parts = [{"fit": [name] * len(table.terms), **table._columns()} for name, table in self.tables.items()]
         return make_frame({key: [value for part in parts for value in part[key]] for key in parts[0]}, backend)
 
-    def _printout(self) -> Printout:
-        tables = list(self.tables.values())
-        cells = [{term: _brief(table, k) for k, term in enumerate(table.terms)} for table in tables]
-        terms = list(dict.fromkeys(term for column in cells for term in column))
-        shown, cut = shown_rows(len(terms))
-        rows = [[str(terms[k]), *(column.get(terms[k], "") for column in cells)] for k in shown]
-        notes = _notes(np.concatenate([table.remarks for table in tables]))
-        return Printout("Estimates (standard errors)", self._facts(), ["", *self.tables], rows, notes + cut)
+    def _lines(self) -> list[Line]:
+        return line_up([table._entries() for table in self.tables.values()])
 
-    def _facts(self) -> dict[str, str]:
+    def _paper_table(self, terms: Any) -> PaperTable:
+        lines = choose_lines(self._lines(), terms)
+        with_intervals = needs_intervals(lines)
+        headings = {name: table._heading(with_intervals) for name, table in self.tables.items()}
+        facts = self._facts([table.facts for table in self.tables.values()])
+        return several_fits(lines, headings, facts, with_intervals)
+
+    def _printout(self) -> Printout:
+        tables, lines = list(self.tables.values()), self._lines()
+        with_intervals = needs_intervals(lines)
+        shown, cut = shown_rows(len(lines))
+        rows = [[lines[k].label, *(_brief(entry, with_intervals) for entry in lines[k].entries)] for k in shown]
+        notes = _notes(np.concatenate([table.remarks for table in tables]))
+        title = "Estimates (standard errors)"
+        quantities = [table.quantity for table in tables]
+        if with_intervals:
+            title = "Estimates (confidence intervals)"
+            quantities = [table._heading() for table in tables]
+        headers = [{"Quantity": quantity, **table.facts} for quantity, table in zip(quantities, tables, strict=True)]
+        return Printout(title, self._facts(headers), ["", *self.tables], rows, notes + cut)
+
+    def _facts(self, headers: Sequence[Mapping[str, str]]) -> dict[str, str]:
         """A fact that all the tables share is said once, and any other once for each table that has it."""
-        tables = list(self.tables.values())
-        headers = [{"Quantity": table.quantity, **table.facts} for table in tables]
         facts = {}
         for key in dict.fromkeys(key for header in headers for key in header):
             said = {name: header[key] for name, header in zip(self.tables, headers, strict=True) if key in header}
-            if len(said) == len(tables) and len(set(said.values())) == 1:
+            if len(said) == len(headers) and len(set(said.values())) == 1:
                 facts[key] = headers[0][key]
             else:
                 facts |= {f"{key} ({name})": fact for name, fact in said.items()}
@@ -231,9 +316,30 @@ def make_frame(columns: dict[str, Any], backend: Any) -> Any:
     return nw.from_dict(columns, backend=backend).to_native()
 
 
-def _brief(table: Estimates, row: int) -> str:
-    value, error, *_ = table._cells(row)
-    return f"{value} ({table.remarks[row] or error})"
+def _cells(entry: Entry) -> list[str]:
+    """The five numbers of a row, as text."""
+    value, error, low, high, p_value, remark, _ = entry
+    if remark == Remark.SEPARATED:
+        rough = "~" + number(value, 1) if np.isfinite(value) else number(value)
+        return [rough, BLANK, number(low), number(high), p_text(p_value)]
+    if remark not in USABLE:
+        return [BLANK] * len(_COLUMNS)
+    figures = figures_for(value, entry.margin() if np.isnan(error) else error)
+    return [number(value, figures), number(error), number(low, figures), number(high, figures), p_text(p_value)]
+
+
+def _brief(entry: Entry | None, with_interval: bool) -> str:
+    """A row in one cell."""
+    if entry is None:
+        return ""
+    value, error, low, high, _ = _cells(entry)
+    if entry.remark == Remark.SEPARATED and entry.has_interval():
+        return f"{value} ({low}, {high}; {entry.remark})"
+    if entry.remark:
+        return f"{value} ({entry.remark})"
+    if with_interval:
+        return entry.with_interval(missing=BLANK)
+    return f"{value} ({error})"
 
 
 def _notes(remarks: np.ndarray) -> list[str]:

@@ -23,6 +23,14 @@ FOOTNOTES = {
     Remark.FIXED: "fixed: the design or the model leaves this no sampling error.",
 }
 
+# The same for the reader of a paper, who is not shown the value from the prior.
+PAPER_FOOTNOTES = {
+    Remark.SEPARATED: "No estimate: the outcomes are separated, so the likelihood has no finite maximum.",
+    Remark.ALIASED: "No estimate: aliased with other terms.",
+    Remark.NOT_IDENTIFIED: "No estimate: not identified under this sampling design.",
+    Remark.FIXED: "Fixed by the design or the model, with no sampling error.",
+}
+
 
 def no_remarks(size: int) -> np.ndarray:
     """An array to write remarks into."""
