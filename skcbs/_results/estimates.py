@@ -236,8 +236,12 @@ class Estimates(Publishable):
             return f"{self.quantity} ({100 * self.level:g}% CI)"
         return f"{self.quantity} (SE)"
 
+    def _paper_facts(self) -> dict[str, str]:
+        """The caption is the author's, so the title joins the notes. It says what a "ratio" or an "effect" is of."""
+        return {"Estimates": self.title, **self.facts}
+
     def _paper_table(self, terms: Any) -> PaperTable:
-        return one_fit(choose_lines(self._lines(), terms), self._heading(), self.facts)
+        return one_fit(choose_lines(self._lines(), terms), self._heading(), self._paper_facts())
 
     def _printout(self) -> Printout:
         shown, cut = shown_rows(len(self.terms))
@@ -268,7 +272,7 @@ class Comparison(Publishable):
         lines = choose_lines(self._lines(), terms)
         with_intervals = needs_intervals(lines)
         headings = {name: table._heading(with_intervals) for name, table in self.tables.items()}
-        facts = self._facts([table.facts for table in self.tables.values()])
+        facts = self._facts([table._paper_facts() for table in self.tables.values()])
         return several_fits(lines, headings, facts, with_intervals)
 
     def _printout(self) -> Printout:

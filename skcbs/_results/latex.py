@@ -5,8 +5,10 @@ import unicodedata
 
 from skcbs._results.paper import Cell, PaperTable
 
-# At 10 points, labels longer than this take over half of an article's line. They are wrapped.
+# At 10 points, labels longer than this take over half of an article's line. They are wrapped, unless a word
+# would overrun the narrower column.
 _LONGEST_LABEL = 40
+_LONGEST_WORD = 25
 
 _TEXT = {character: "\\" + character for character in "_%&#${}"} | {
     "\\": r"\textbackslash{}",
@@ -53,7 +55,9 @@ _SPECIAL = re.compile(
 def latex(table: PaperTable) -> str:
     labels = [_escaped(label) for label in table.labels]
     first_column = "l"
-    if any(len(label) > _LONGEST_LABEL for label in table.labels):
+    is_long = any(len(label) > _LONGEST_LABEL for label in table.labels)
+    can_wrap = all(len(word) <= _LONGEST_WORD for label in table.labels for word in label.split())
+    if is_long and can_wrap:
         first_column = r"p{0.4\linewidth}"
         labels = [r"\raggedright\hangindent=1em " + label for label in labels]
 
@@ -92,10 +96,7 @@ def _raised(mark: str) -> str:
 
 def _notes(table: PaperTable) -> list[str]:
     notes = [f"{_raised(mark)} {_escaped(note)}" for mark, note in table.footnotes.items()]
-    if table.note:
-        notes.append(_escaped(table.note))
-    if not notes:
-        return []
+    notes.append(_escaped(table.note))
     return [r"\par\smallskip", r"{\footnotesize\raggedright", *(note + r"\par" for note in notes), "}"]
 
 

@@ -29,8 +29,7 @@ def markdown(table: PaperTable) -> str:
 
     paragraphs = ["\n".join(f"| {' | '.join(row)} |" for row in padded)]
     paragraphs += [f"{mark.translate(_RAISED)} {_escaped(note)}" for mark, note in table.footnotes.items()]
-    if table.note:
-        paragraphs.append(_escaped(table.note))
+    paragraphs.append(_escaped(table.note))
     return "\n\n".join(paragraphs) + "\n"
 
 

@@ -34,7 +34,9 @@ _TEXT_HEIGHT = 0.19
 _ROW_GAP = 0.11
 _MARGINS = 0.7
 # Names are wrapped before they are wider than the axes.
-_LONGEST_LINE = 36
+_WRAPPER = textwrap.TextWrapper(
+    40, expand_tabs=False, replace_whitespace=False, break_long_words=False, break_on_hyphens=False
+)
 # A legend on one line may overhang the axes by half. Each marker takes the room of a few characters.
 _LONGEST_LEGEND = 56
 _KEY_CHARACTERS = 6
@@ -148,7 +150,9 @@ def _label(line: Line) -> str:
     label = line.label
     if remark := _shared_remark(line):
         label += f" ({remark})"
-    return textwrap.fill(label, _LONGEST_LINE, break_on_hyphens=False)
+    # An interaction has no spaces, so a tab after each colon stands for a place to break. Words stay whole.
+    breakable = " ".join(label.split()).replace(":", ":\t")
+    return _WRAPPER.fill(breakable).replace("\t", "")
 
 
 def _numbers(entry: Entry | None, line: Line) -> str:
@@ -208,6 +212,8 @@ def _draw_fits(ax: Any, lines: list[Line], heights: np.ndarray, style: dict[str,
         errorbars.append(draw_intervals(ax, values[:, :, fit], heights[:, fit], limits, look | style))
     if is_ratio:
         plain_log_ticks(ax.xaxis, "{x:g}")
+    else:
+        ax.locator_params(axis="x", nbins=6)  # matplotlib's own choice leaves no gap between labels such as 0.05
     return errorbars
 
 

@@ -87,6 +87,11 @@ def test_a_table_with_no_estimate_is_drawn(table_of, ratio):
     assert [label.get_text() for label in display.ax_.get_yticklabels()] == ["a (aliased)"]
 
 
+def test_a_long_interaction_is_broken_between_its_factors(table_of):
+    display = drawn(table_of({"C(stage)[T.2]:histology[T.unfavourable]:age": (2, 1, 3)}))
+    assert display.ax_.get_yticklabels()[0].get_text() == "C(stage)[T.2]:\nhistology[T.unfavourable]:age"
+
+
 def test_a_new_figure_has_room_for_long_names_and_dollar_signs(table_of):
     pyplot = pytest.importorskip("matplotlib.pyplot")
     table = table_of({"household income in the year before diagnosis, " * 2: (2, 1, 4), "b": (1, 0.5, 2)}, ratio=True)

@@ -170,7 +170,7 @@ def test_standard_errors_stand_in_only_for_symmetric_intervals(table_of, other, 
 
 @pytest.fixture
 def awkward(table_of):
-    table = table_of(dict.fromkeys(NAMES, (-2.5e-7, -inf, 1e-7)), facts={"Model": NAMES[4]})
+    table = table_of(dict.fromkeys(NAMES, (-2.5e-7, -inf, 1e-7)), title="Risks", facts={"Model": NAMES[4]})
     return Estimates.side_by_side({NAMES[8]: table})
 
 
@@ -184,7 +184,7 @@ def test_names_stay_text_in_markdown(awkward, parser):
     page = ElementTree.fromstring(f"<div>{html}</div>")
     assert [row[0].text for row in page.iter("tr")][1:] == [" ".join(name.split()) for name in NAMES]
     assert page.find(".//th[2]").text.startswith(NAMES[8])
-    assert page.find("p").text == f"Model: {NAMES[4]}."
+    assert page.find("p").text == f"Estimates: Risks. Model: {NAMES[4]}."
 
 
 def test_latex_escapes_its_special_characters(table_of):
