@@ -46,6 +46,5 @@ def _changed_columns(before: Any, after: Any) -> list[np.ndarray]:
         changed = np.unique((sparse.csr_array(before) - sparse.csr_array(after)).nonzero()[1])
         return list(sparse.csr_array(after)[:, changed].toarray().T)
     pairs = zip(map(as_numbers, split_columns(before)), map(as_numbers, split_columns(after)), strict=True)
-    return [
-        new for old, new in pairs if old is not None and new is not None and not np.allclose(old, new, equal_nan=True)
-    ]
+    numeric = [(old, new) for old, new in pairs if old is not None and new is not None]
+    return [new for old, new in numeric if not np.allclose(old, new, equal_nan=True)]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import special
 from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import RFECV, SelectFromModel
 from sklearn.frozen import FrozenEstimator
@@ -82,7 +83,8 @@ def test_an_ensemble_is_calibrated_and_nearer_the_truth_than_one_model(world, de
     single, ensemble = (CorrectedClassifier(tree(), design, ensemble=on).fit(X, y) for on in (False, True))
     found = ensemble.predict_proba(X)
     assert found[:, 1].mean() == pytest.approx(y.mean(), rel=0.06)
-    assert np.abs(found[:, 1] - risk).mean() < 0.9 * np.abs(single.predict_proba(X)[:, 1] - risk).mean()
+    truth = np.column_stack([1 - risk, risk])
+    assert special.rel_entr(truth, found).sum() < 0.9 * special.rel_entr(truth, single.predict_proba(X)).sum()
     np.testing.assert_allclose(np.exp(ensemble.predict_log_proba(X)), found)
 
 
