@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from skcbs._designs.clusters import Clusters
 from skcbs._designs.variance import SamplingVariance
@@ -17,6 +17,7 @@ from skcbs.metrics._ranking import Linearized, Ranking
 from skcbs.metrics._tail import Tail
 
 _ROUNDING = 1e-10  # a relative error, or a gap to 0 or 1, that is only that of sums of floats
+_SIDES = np.array([-1, 1])
 
 RankMetric = Callable[[Ranking], Linearized]
 
@@ -41,7 +42,6 @@ class Evaluation:
     variance : SamplingVariance
     clusters : Clusters or None
     level : float
-    rng : Generator
     """
 
     ranking: Ranking
@@ -49,38 +49,41 @@ class Evaluation:
     variance: SamplingVariance
     clusters: Clusters | None
     level: float
-    rng: np.random.Generator
 
     def mean(self, values: np.ndarray, as_control: np.ndarray, per_case: bool = False) -> Interval:
         """The population's total of the rows' values, per unit or per case.
 
         `as_control` is the value of a control at each rank. A few controls at high risk can hold much of the total, and
-        a sample that missed them shows no sign of it. So their part of the error is drawn from the tail's curve, and
-        only the rest is taken to be normal.
+        a sample that missed them shows no sign of it. So the usual interval, on the log scale, is stretched to take in
+        the one that the tail's curve gives.
         """
         ranking, tail = self.ranking, self.tail
-        weights = ranking.weights
-        counted = ranking.is_case if per_case else np.ones(len(weights))
-        divisor = weights @ counted
-        estimate = weights @ values / divisor
+        counted = ranking.is_case if per_case else np.ones(len(values))
+        weights = ranking.weights / (ranking.weights @ counted)
+        estimate = weights @ values
+        error = self._std_error(weights * (values - estimate * counted), estimate)
         if estimate == 0:
-            return Interval(0.0, 0.0, 0.0, 0.0)
+            return Interval(estimate, error, estimate, estimate)
+        low, high = estimate * np.exp(_SIDES * self._n_errors * error / estimate)
+        if tail is None:
+            return Interval(estimate, error, low, high)
 
-        drawn = np.zeros(1)
-        if tail is not None:
-            # Split off what the tail's controls have over the other controls.
-            others = np.where(np.arange(len(as_control)) < tail.n_ranks, 0, ranking.controls)
-            usual = others @ as_control / others.sum() if others.any() else as_control[-1]
-            in_tail = ~ranking.is_case & (ranking.rank < tail.n_ranks)
-            values = values - in_tail * (as_control[ranking.rank] - usual)
-            drawn = tail.draw_totals(as_control[: tail.n_ranks] - usual, self.rng) / divisor
+        by_controls = as_control * weights.sum()
 
-        redrawn = weights @ values / divisor + drawn
-        centre = redrawn.mean()
-        error = self._std_error(weights * (values - centre * counted) / divisor, centre)
-        log_errors = np.log(np.maximum(redrawn / centre, _ROUNDING))
-        factor = np.exp(self._reach(log_errors, error / centre))
-        return Interval(estimate, np.hypot(error, drawn.std()), estimate / factor, estimate * factor)
+        def under(smoothed: Ranking) -> float:
+            return estimate + (smoothed.controls - ranking.controls) @ by_controls
+
+        centre = under(tail.fitted)
+        if centre > _ROUNDING * estimate:
+            # Smoothing adds Σ g (smoothed − sampled controls), and the rows' scores of that sum.
+            of_controls = Linearized(centre, np.zeros_like(by_controls), by_controls)
+            added = ranking.row_scores(tail.before_smoothing(of_controls)) - ranking.row_scores(of_controls)
+            by_rows = self._n_errors * self._std_error(weights * (values - centre * counted) + added, centre) / centre
+            at_limits = sorted(under(smoothed) / centre for smoothed in self._extreme_rankings)
+            by_slope = np.log(np.maximum(at_limits, _ROUNDING))
+            curve_low, curve_high = centre * np.exp(_SIDES * np.hypot(by_rows, by_slope))
+            low, high = min(low, curve_low), max(high, curve_high)
+        return Interval(estimate, error, low, high)
 
     def roc_auc(self) -> Interval:
         metric, is_case = self.ranking.roc_auc(), self.ranking.is_case
@@ -92,7 +95,7 @@ class Evaluation:
         found = self._fraction(Ranking.average_precision, n_rows=self.ranking.is_case.sum())
         if self.tail is None:
             return found
-        slopes = self.tail.slope + self.tail.slope_error * np.array([-1, 1])
+        slopes = self.tail.slope + self.tail.slope_error * _SIDES
         expected = np.mean([self.tail.smoothed(slope).average_precision().value for slope in slopes])
         corrected = found.estimate * found.estimate / expected
         return found._replace(estimate=float(np.clip(corrected, found.conf_low, found.conf_high)))
@@ -147,7 +150,7 @@ class Evaluation:
         if self.tail is None:
             metric = metric_of(self.ranking)
         else:
-            metric = self.tail.before_smoothing(metric_of(self.tail.smoothed(self.tail.slope)))
+            metric = self.tail.before_smoothing(metric_of(self.tail.fitted))
         return metric.value, self._std_error(self.ranking.row_scores(metric), metric.value)
 
     def _at_slope_limits(self, metric_of: RankMetric) -> list[float]:
@@ -173,31 +176,16 @@ class Evaluation:
     # Errors and limits
 
     @property
-    def _df(self) -> float:
-        return np.inf if self.clusters is None else min(self.clusters.counts) - 1
-
-    @property
     def _n_errors(self) -> float:
-        return normal_quantile(self.level, self._df)
+        """How far an interval reaches. Clustered errors rest on one number per cluster, so theirs is Student's."""
+        df = np.inf if self.clusters is None else min(self.clusters.counts) - 1
+        return normal_quantile(self.level, df)
 
     def _std_error(self, row_scores: np.ndarray, value: float) -> float:
         variance = self.variance.meat(Scores.from_rows(row_scores[:, None]), self.clusters).matrix.item()
         # Fixed sizes take out a sum that can equal the sum of squares but for rounding.
         is_rounding = variance < _ROUNDING * (row_scores @ row_scores) + (_ROUNDING * value) ** 2
         return 0.0 if is_rounding else float(np.sqrt(variance))
-
-    def _reach(self, draws: np.ndarray, error: float) -> float:
-        """The distance from zero within which one of the draws, plus a normal error, falls with chance `level`."""
-        if error == 0:
-            return float(np.quantile(np.abs(draws), self.level))
-
-        def shortfall(reach: float) -> float:
-            under_upper = special.stdtr(self._df, (reach - draws) / error)
-            under_lower = special.stdtr(self._df, (-reach - draws) / error)
-            return self.level - np.mean(under_upper - under_lower)
-
-        ample = np.abs(draws).max() + 2 * self._n_errors * error
-        return optimize.brentq(shortfall, 0, ample, rtol=1e-6)
 
     def _wilson(self, value: float, error: float, n_rows: float) -> Interval:
         """Wilson's (1927) interval, for the number of trials that would give this error.

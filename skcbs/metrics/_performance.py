@@ -20,7 +20,7 @@ from skcbs._inputs.labels import plain_list
 from skcbs._inputs.numbers import is_number
 from skcbs._results.estimates import Estimates, check_level
 from skcbs._results.remarks import Remark, no_remarks
-from skcbs._sampling.base import generator, split_outcome
+from skcbs._sampling.base import split_outcome
 from skcbs.exceptions import DesignError
 from skcbs.metrics._intervals import Evaluation, Interval
 from skcbs.metrics._ranking import Ranking
@@ -53,7 +53,7 @@ def performance(
     level : float, default=0.95
         The confidence level.
     random_state : int, RandomState or Generator, optional
-        Seeds the draws behind the intervals of log loss, Brier score and calibration. No estimate depends on it.
+        Has no effect: the intervals come from formulas, so the same rows always give the same table.
 
     Returns
     -------
@@ -101,7 +101,7 @@ def performance(
     clusters = _clusters(model, X)
     proba = _probabilities(model, X, design)
     ranking = Ranking.of(proba[:, event].astype(float), is_case, weights)
-    evaluation = Evaluation(ranking, Tail.of(ranking), _variance(design, strata), clusters, level, generator(random_state))
+    evaluation = Evaluation(ranking, Tail.of(ranking), _variance(design, strata), clusters, level)
     found = _metrics(evaluation, proba, rows.outcome, top)
 
     facts = {

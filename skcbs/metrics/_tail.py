@@ -15,7 +15,6 @@ import numpy as np
 from scipy import optimize, special
 
 from skcbs._numerics.caching import cached_property
-from skcbs._numerics.linalg import divide
 from skcbs.metrics._ranking import Linearized, Ranking, midpoints
 
 # The tail ends at this control. With 15 the curve is noisier, and with 30 it misses risks that level off at the top.
@@ -23,8 +22,6 @@ _N_CONTROLS = 20
 _MOST_OF_CONTROLS = 0.25  # in a small sample, so that the tail is still the top of the ranking
 _LEAST_THINNING = 2.0  # of a control's weight over a case's: under it, most of the controls were seen
 _STEEPEST = 30.0  # a slope is the gap between the classes in standard deviations, and 7 is an AUC of 1 to six places
-_N_DRAWS = 4000  # these move an interval's width by about 1% from one seed to another
-_N_BINS = 100  # of ranks to draw from, narrowest at the top
 
 
 @dataclass(frozen=True)
@@ -136,6 +133,10 @@ class Tail:
 
     # What follows from it
 
+    @cached_property
+    def fitted(self) -> Ranking:
+        return self.smoothed(self.slope)
+
     def smoothed(self, slope: float) -> Ranking:
         """The ranking with a curve's controls in place of the sample's. Their total is the same."""
         controls = self.control_weight * self.n_rows * special.expit(self._log_odds(slope))
@@ -155,15 +156,6 @@ class Tail:
         by_cases[tail] += by_any_row * self.control_weight / self.case_weight
         by_controls[tail] = by_any_row + mean
         return Linearized(metric.value, by_cases, by_controls)
-
-    def draw_totals(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The weighted total of a value for each rank, over the tail's controls, in each of many new samples."""
-        starts = np.unique(np.geomspace(1, self.n_ranks, _N_BINS).astype(int)) - 1
-        expected = self.n_rows * self.chance
-        expected_in_bin = np.add.reduceat(expected, starts)
-        mean_in_bin = divide(np.add.reduceat(expected * values, starts), expected_in_bin)
-        n_drawn = rng.poisson(expected_in_bin, size=(_N_DRAWS, len(starts)))
-        return self.control_weight * (n_drawn @ mean_in_bin)
 
 
 def _typical(weights: np.ndarray) -> float:
