@@ -97,8 +97,10 @@ class Evaluation:
             return found
         slopes = self.tail.slope + self.tail.slope_error * _SIDES
         expected = np.mean([self.tail.smoothed(slope).average_precision().value for slope in slopes])
-        corrected = found.estimate * found.estimate / expected
-        return found._replace(estimate=float(np.clip(corrected, found.conf_low, found.conf_high)))
+        factor = found.estimate / expected
+        corrected = min(factor * found.estimate, found.conf_high)
+        # The upper limit rests on the slope's own, which the bias does not touch.
+        return found._replace(estimate=corrected, conf_low=min(factor, 1) * found.conf_low)
 
     def at_top(self, top: float) -> tuple[Interval, Interval, Interval]:
         """The precision, recall and lift in the top share.
@@ -165,13 +167,17 @@ class Evaluation:
 
     @cached_property
     def _extreme_rankings(self) -> list[Ranking]:
-        """The smoothed rankings at the slope's limits, which clusters widen by their design effect."""
+        """The smoothed rankings at the slope's limits.
+
+        Those rest on the tail's few controls, so they take Student's quantile. Clusters widen them by their design
+        effect.
+        """
         assert self.tail is not None
-        design_effect = 1.0
+        n_errors = max(normal_quantile(self.level, df=max(self.tail.n_controls.sum() - 2, 1)), self._n_errors)
         if self.clusters is not None:
             scores = self.tail.slope_scores()
-            design_effect = max(self._std_error(scores, 0) ** 2 / (scores @ scores), 1)
-        return [self.tail.smoothed(slope) for slope in self.tail.slope_limits(self._n_errors * design_effect**0.5)]
+            n_errors *= max(self._std_error(scores, 0) / np.sqrt(scores @ scores), 1)
+        return [self.tail.smoothed(slope) for slope in self.tail.slope_limits(n_errors)]
 
     # Errors and limits
 
