@@ -130,7 +130,9 @@ def study(name, world, draw, n_cases, ratio):
     bias = dict(zip(TERMS, np.mean(estimates, axis=0) / world.truth - 1, strict=True))
     plain_bias = np.mean(plain) / world.truth[TERMS.index("average_precision")] - 1
     coverage = [f"{100 * each:.1f}" for each in np.mean(covered, axis=0)]
-    row(name, n_cases, ratio, *coverage, *(f"{b:+.0%}" for b in (plain_bias, bias["average_precision"], bias["recall"])))
+    row(
+        name, n_cases, ratio, *coverage, *(f"{b:+.0%}" for b in (plain_bias, bias["average_precision"], bias["recall"]))
+    )
 
 
 def heading(title):
@@ -189,7 +191,9 @@ def speed():
         world = simulated(spread, 0.005)
         for ratio in RATIOS:
             sample = under_counts(world, 100_000 // (1 + ratio), ratio, np.random.default_rng(0))
-            row(name, ratio, f"{min(timeit.repeat(partial(performance, GivenRisk(), *sample), number=1, repeat=3)):.2f}")
+            row(
+                name, ratio, f"{min(timeit.repeat(partial(performance, GivenRisk(), *sample), number=1, repeat=3)):.2f}"
+            )
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from skcbs._designs.event import no_event_error
 from skcbs._estimators.scoring import scoring_weights
 from skcbs._inputs.door import check_aligned
 from skcbs._inputs.messages import check_choice, check_number
+from skcbs.metrics._ranking import midpoints
 from skcbs.metrics._weights import scored_design, scored_event, scored_rows
 
 
@@ -92,5 +93,4 @@ def _bins(risk: np.ndarray, weights: np.ndarray, n_bins: int, strategy: str) -> 
 def _midranks(values: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """The share of the mass below each value, with half of that at it, so that ties stay in one bin."""
     codes = np.unique(values, return_inverse=True)[1]
-    shares = np.bincount(codes, mass) / mass.sum()
-    return (np.cumsum(shares) - shares / 2).take(codes)
+    return midpoints(np.bincount(codes, mass)).take(codes)

@@ -30,6 +30,10 @@ class Interval(NamedTuple):
     conf_low: float
     conf_high: float
 
+    def capped(self, most: float) -> "Interval":
+        """For a metric that cannot exceed `most`."""
+        return self._replace(estimate=min(self.estimate, most), conf_high=min(self.conf_high, most))
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -62,9 +66,8 @@ class Evaluation:
         weights = ranking.weights / (ranking.weights @ counted)
         estimate = weights @ values
         error = self._std_error(weights * (values - estimate * counted), estimate)
-        if estimate == 0:
-            return Interval(estimate, error, estimate, estimate)
-        low, high = estimate * np.exp(_SIDES * self._n_errors * error / estimate)
+        relative_error = error / estimate if estimate else 0.0
+        low, high = estimate * np.exp(_SIDES * self._n_errors * relative_error)
         if tail is None:
             return Interval(estimate, error, low, high)
 
@@ -88,15 +91,15 @@ class Evaluation:
     def roc_auc(self) -> Interval:
         metric, is_case = self.ranking.roc_auc(), self.ranking.is_case
         error = self._std_error(self.ranking.row_scores(metric), metric.value)
-        return self._wilson(metric.value, error, n_rows=min(is_case.sum(), (~is_case).sum()))
+        return _wilson(metric.value, error, min(is_case.sum(), (~is_case).sum()), self._n_errors)
 
     def average_precision(self) -> Interval:
         """It is not linear in the tail's slope, whose noise so leaves a bias of f″ σ² / 2. That is divided out."""
-        found = self._fraction(Ranking.average_precision, n_rows=self.ranking.is_case.sum())
+        found = self._fraction(Ranking.average_precision, self.ranking.is_case.sum(), self._n_tail_errors)
         if self.tail is None:
             return found
-        slopes = self.tail.slope + self.tail.slope_error * _SIDES
-        expected = np.mean([self.tail.smoothed(slope).average_precision().value for slope in slopes])
+        one_error_off = [self.tail.smoothed(slope) for slope in self.tail.slope_limits(1)]
+        expected = np.mean([ranking.average_precision().value for ranking in one_error_off])
         factor = found.estimate / expected
         corrected = min(factor * found.estimate, found.conf_high)
         # The upper limit rests on the slope's own, which the bias does not touch.
@@ -111,21 +114,22 @@ class Evaluation:
         prevalence = self.ranking.cases.sum()
         precision_of, recall_of = partial(Ranking.precision, top=top), partial(Ranking.recall, top=top)
         if prevalence < top:
-            recall = self._fraction(recall_of, n_rows=self.ranking.is_case.sum())
+            recall = self._fraction(recall_of, self.ranking.is_case.sum(), self._n_errors)
             precision = self._multiple(precision_of, recall, prevalence / top)
         else:
-            precision = self._fraction(precision_of, n_rows=self.ranking.in_top(top)[self.ranking.rank].sum())
+            n_in_top = self.ranking.in_top(top)[self.ranking.rank].sum()
+            precision = self._fraction(precision_of, n_in_top, self._n_errors)
             recall = self._multiple(recall_of, precision, top / prevalence)
         return precision, recall, Interval(*np.divide(recall, top))
 
     # Fractions of the smoothed ranking
 
-    def _fraction(self, metric_of: RankMetric, n_rows: float) -> Interval:
+    def _fraction(self, metric_of: RankMetric, n_rows: float, n_errors: float) -> Interval:
         """The interval at the tail's fitted slope, widened by the metric's values at the slope's own limits.
 
         On each side the two distances add in squares (Zou and Donner 2008), here in log odds.
         """
-        found = self._wilson(*self._at_fitted_slope(metric_of), n_rows)
+        found = _wilson(*self._at_fitted_slope(metric_of), n_rows, n_errors)
         if self.tail is None:
             return found
         centre = _log_odds(found.estimate)
@@ -163,17 +167,13 @@ class Evaluation:
         _, error = self._at_fitted_slope(metric_of)
         if self.tail is None:
             return error
-        return float(np.hypot(error, np.ptp(self._at_slope_limits(metric_of)) / (2 * self._n_errors)))
+        return float(np.hypot(error, np.ptp(self._at_slope_limits(metric_of)) / (2 * self._n_tail_errors)))
 
     @cached_property
     def _extreme_rankings(self) -> list[Ranking]:
-        """The smoothed rankings at the slope's limits.
-
-        Those rest on the tail's few controls, so they take Student's quantile. Clusters widen them by their design
-        effect.
-        """
+        """The smoothed rankings at the slope's limits, which clusters widen by their design effect."""
         assert self.tail is not None
-        n_errors = max(normal_quantile(self.level, df=max(self.tail.n_controls.sum() - 2, 1)), self._n_errors)
+        n_errors = self._n_tail_errors
         if self.clusters is not None:
             scores = self.tail.slope_scores()
             n_errors *= max(self._std_error(scores, 0) / np.sqrt(scores @ scores), 1)
@@ -187,24 +187,33 @@ class Evaluation:
         df = np.inf if self.clusters is None else min(self.clusters.counts) - 1
         return normal_quantile(self.level, df)
 
+    @property
+    def _n_tail_errors(self) -> float:
+        """`_n_errors` for what rests on the tail's few controls, less two for the curve."""
+        if self.tail is None:
+            return self._n_errors
+        df = max(self.tail.n_controls.sum() - 2, 1)
+        return max(normal_quantile(self.level, df), self._n_errors)
+
     def _std_error(self, row_scores: np.ndarray, value: float) -> float:
         variance = self.variance.meat(Scores.from_rows(row_scores[:, None]), self.clusters).matrix.item()
         # Fixed sizes take out a sum that can equal the sum of squares but for rounding.
         is_rounding = variance < _ROUNDING * (row_scores @ row_scores) + (_ROUNDING * value) ** 2
         return 0.0 if is_rounding else float(np.sqrt(variance))
 
-    def _wilson(self, value: float, error: float, n_rows: float) -> Interval:
-        """Wilson's (1927) interval, for the number of trials that would give this error.
 
-        At 0 or 1 the rows show no error, and `n_rows` is taken for that number.
-        """
-        value = float(np.clip(value, 0, 1))
-        spread = value * (1 - value)
-        per_trial = error**2 / spread if spread > _ROUNDING else 1 / n_rows
-        pull = self._n_errors**2 * per_trial
-        centre = (value + pull / 2) / (1 + pull)
-        reach = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
-        return Interval(value, error, np.clip(centre - reach, 0, value), np.clip(centre + reach, value, 1))
+def _wilson(value: float, error: float, n_rows: float, n_errors: float) -> Interval:
+    """Wilson's (1927) interval, for the number of trials that would give this error.
+
+    At 0 or 1 the rows show no error, and `n_rows` is taken for that number.
+    """
+    value = float(np.clip(value, 0, 1))
+    spread = value * (1 - value)
+    per_trial = error**2 / spread if spread > _ROUNDING else 1 / n_rows
+    pull = n_errors**2 * per_trial
+    centre = (value + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
+    return Interval(value, error, np.clip(centre - reach, 0, value), np.clip(centre + reach, value, 1))
 
 
 def _log_odds(fractions: float | list[float]) -> np.ndarray:

@@ -149,12 +149,12 @@ def _metrics(evaluation: Evaluation, proba: np.ndarray, outcome: np.ndarray, top
     least = float(np.finfo(np.result_type(proba, np.float32)).eps)
     is_own_class = outcome[:, None] == np.arange(proba.shape[1])
     log_loss = -np.log(np.clip(proba[is_own_class].astype(float), least, 1 - least))
-    halving = 0.5 if proba.shape[1] == 2 else 1.0
-    brier = halving * np.square(proba.astype(float) - is_own_class).sum(axis=1)
+    worst_brier = 1.0 if proba.shape[1] == 2 else 2.0
+    brier = worst_brier / 2 * np.square(proba.astype(float) - is_own_class).sum(axis=1)
     precision, recall, lift = evaluation.at_top(top)
     return {
         "log_loss": evaluation.mean(log_loss, as_control=-np.log(np.clip(1 - risk, least, 1 - least))),
-        "brier": evaluation.mean(brier, as_control=2 * halving * risk**2),
+        "brier": evaluation.mean(brier, as_control=worst_brier * risk**2).capped(worst_brier),
         "roc_auc": evaluation.roc_auc(),
         "average_precision": evaluation.average_precision(),
         "calibration": evaluation.mean(risk[rank], as_control=risk, per_case=True),
@@ -169,7 +169,9 @@ def _method_facts(evaluation: Evaluation, top: float) -> dict[str, str]:
     ranking, tail, clusters = evaluation.ranking, evaluation.tail, evaluation.clusters
     in_top = ranking.in_top(top)
     n_controls, n_cases = np.bincount(ranking.is_case, in_top[ranking.rank])
-    facts = {"Top": f"{100 * top:g}% of the population, with {n_cases:,.0f} sampled cases and {n_controls:,.0f} controls"}
+    facts = {
+        "Top": f"{100 * top:g}% of the population, with {n_cases:,.0f} sampled cases and {n_controls:,.0f} controls"
+    }
     if tail is not None:
         holds_tail = in_top[tail.n_ranks - 1] == 1
         corrected = "average_precision" if holds_tail else "average_precision, precision, recall and lift"

@@ -57,10 +57,9 @@ class Tail:
             return None
         case_weight = _typical(ranking.weights[in_tail & ranking.is_case])
         control_weight = _typical(ranking.weights[in_tail & ~ranking.is_case])
-        # Ranks above the first case take its position, and ranks below the last take that one's.
-        cases_above = midpoints(ranking.cases)
-        first, last = cases_above[ranking.cases > 0][[0, -1]]
-        position = special.ndtri(np.clip(cases_above[:n_ranks], first, last))
+        # Half a case from each end keeps the quantile finite above the first case and below the last.
+        margin = case_weight / ranking.cases.sum() / 2
+        position = special.ndtri(np.clip(midpoints(ranking.cases)[:n_ranks], margin, 1 - margin))
         if control_weight < _LEAST_THINNING * case_weight or np.ptp(position) == 0:
             return None
         n_controls = ranking.controls[:n_ranks] / control_weight
@@ -82,12 +81,6 @@ class Tail:
     def chance(self) -> np.ndarray:
         """That a row at each rank is a control."""
         return special.expit(self._log_odds(self.slope))
-
-    @cached_property
-    def slope_error(self) -> float:
-        """The slope's standard error, from the information."""
-        spread, centred = self._spread_and_centred(self.chance)
-        return float(1 / np.sqrt(spread @ centred**2))
 
     def slope_limits(self, n_errors: float) -> list[float]:
         """The slope's profile likelihood interval (Heinze and Schemper 2002). So few controls leave it lopsided."""
