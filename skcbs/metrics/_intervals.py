@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from skcbs._designs.clusters import Clusters
 from skcbs._designs.variance import SamplingVariance
@@ -17,6 +17,7 @@ from skcbs.metrics._ranking import Linearized, Ranking
 from skcbs.metrics._tail import Tail
 
 _ROUNDING = 1e-10  # a relative error, or a gap to 0 or 1, that is only that of sums of floats
+_SIDES = np.array([-1, 1])
 
 RankMetric = Callable[[Ranking], Linearized]
 
@@ -28,6 +29,10 @@ class Interval(NamedTuple):
     std_error: float
     conf_low: float
     conf_high: float
+
+    def capped(self, most: float) -> "Interval":
+        """For a metric that cannot exceed `most`."""
+        return self._replace(estimate=min(self.estimate, most), conf_high=min(self.conf_high, most))
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,6 @@ class Evaluation:
     variance : SamplingVariance
     clusters : Clusters or None
     level : float
-    rng : Generator
     """
 
     ranking: Ranking
@@ -49,53 +53,57 @@ class Evaluation:
     variance: SamplingVariance
     clusters: Clusters | None
     level: float
-    rng: np.random.Generator
 
     def mean(self, values: np.ndarray, as_control: np.ndarray, per_case: bool = False) -> Interval:
         """The population's total of the rows' values, per unit or per case.
 
         `as_control` is the value of a control at each rank. A few controls at high risk can hold much of the total, and
-        a sample that missed them shows no sign of it. So their part of the error is drawn from the tail's curve, and
-        only the rest is taken to be normal.
+        a sample that missed them shows no sign of it. So the usual interval, on the log scale, is stretched to take in
+        the one that the tail's curve gives.
         """
         ranking, tail = self.ranking, self.tail
-        weights = ranking.weights
-        counted = ranking.is_case if per_case else np.ones(len(weights))
-        divisor = weights @ counted
-        estimate = weights @ values / divisor
-        if estimate == 0:
-            return Interval(0.0, 0.0, 0.0, 0.0)
+        counted = ranking.is_case if per_case else np.ones(len(values))
+        weights = ranking.weights / (ranking.weights @ counted)
+        estimate = weights @ values
+        error = self._std_error(weights * (values - estimate * counted), estimate)
+        relative_error = error / estimate if estimate else 0.0
+        low, high = estimate * np.exp(_SIDES * self._n_errors * relative_error)
+        if tail is None:
+            return Interval(estimate, error, low, high)
 
-        drawn = np.zeros(1)
-        if tail is not None:
-            # Split off what the tail's controls have over the other controls.
-            others = np.where(np.arange(len(as_control)) < tail.n_ranks, 0, ranking.controls)
-            usual = others @ as_control / others.sum() if others.any() else as_control[-1]
-            in_tail = ~ranking.is_case & (ranking.rank < tail.n_ranks)
-            values = values - in_tail * (as_control[ranking.rank] - usual)
-            drawn = tail.draw_totals(as_control[: tail.n_ranks] - usual, self.rng) / divisor
+        by_controls = as_control * weights.sum()
 
-        redrawn = weights @ values / divisor + drawn
-        centre = redrawn.mean()
-        error = self._std_error(weights * (values - centre * counted) / divisor, centre)
-        log_errors = np.log(np.maximum(redrawn / centre, _ROUNDING))
-        factor = np.exp(self._reach(log_errors, error / centre))
-        return Interval(estimate, np.hypot(error, drawn.std()), estimate / factor, estimate * factor)
+        def under(smoothed: Ranking) -> float:
+            return estimate + (smoothed.controls - ranking.controls) @ by_controls
+
+        centre = under(tail.fitted)
+        if centre > _ROUNDING * estimate:
+            # Smoothing adds Σ g (smoothed − sampled controls), and the rows' scores of that sum.
+            of_controls = Linearized(centre, np.zeros_like(by_controls), by_controls)
+            added = ranking.row_scores(tail.before_smoothing(of_controls)) - ranking.row_scores(of_controls)
+            by_rows = self._n_errors * self._std_error(weights * (values - centre * counted) + added, centre) / centre
+            at_limits = sorted(under(smoothed) / centre for smoothed in self._extreme_rankings)
+            by_slope = np.log(np.maximum(at_limits, _ROUNDING))
+            curve_low, curve_high = centre * np.exp(_SIDES * np.hypot(by_rows, by_slope))
+            low, high = min(low, curve_low), max(high, curve_high)
+        return Interval(estimate, error, low, high)
 
     def roc_auc(self) -> Interval:
         metric, is_case = self.ranking.roc_auc(), self.ranking.is_case
         error = self._std_error(self.ranking.row_scores(metric), metric.value)
-        return self._wilson(metric.value, error, n_rows=min(is_case.sum(), (~is_case).sum()))
+        return _wilson(metric.value, error, min(is_case.sum(), (~is_case).sum()), self._n_errors)
 
     def average_precision(self) -> Interval:
         """It is not linear in the tail's slope, whose noise so leaves a bias of f″ σ² / 2. That is divided out."""
-        found = self._fraction(Ranking.average_precision, n_rows=self.ranking.is_case.sum())
+        found = self._fraction(Ranking.average_precision, self.ranking.is_case.sum(), self._n_tail_errors)
         if self.tail is None:
             return found
-        slopes = self.tail.slope + self.tail.slope_error * np.array([-1, 1])
-        expected = np.mean([self.tail.smoothed(slope).average_precision().value for slope in slopes])
-        corrected = found.estimate * found.estimate / expected
-        return found._replace(estimate=float(np.clip(corrected, found.conf_low, found.conf_high)))
+        one_error_off = [self.tail.smoothed(slope) for slope in self.tail.slope_limits(1)]
+        expected = np.mean([ranking.average_precision().value for ranking in one_error_off])
+        factor = found.estimate / expected
+        corrected = min(factor * found.estimate, found.conf_high)
+        # The upper limit rests on the slope's own, which the bias does not touch.
+        return found._replace(estimate=corrected, conf_low=min(factor, 1) * found.conf_low)
 
     def at_top(self, top: float) -> tuple[Interval, Interval, Interval]:
         """The precision, recall and lift in the top share.
@@ -106,21 +114,22 @@ class Evaluation:
         prevalence = self.ranking.cases.sum()
         precision_of, recall_of = partial(Ranking.precision, top=top), partial(Ranking.recall, top=top)
         if prevalence < top:
-            recall = self._fraction(recall_of, n_rows=self.ranking.is_case.sum())
+            recall = self._fraction(recall_of, self.ranking.is_case.sum(), self._n_errors)
             precision = self._multiple(precision_of, recall, prevalence / top)
         else:
-            precision = self._fraction(precision_of, n_rows=self.ranking.in_top(top)[self.ranking.rank].sum())
+            n_in_top = self.ranking.in_top(top)[self.ranking.rank].sum()
+            precision = self._fraction(precision_of, n_in_top, self._n_errors)
             recall = self._multiple(recall_of, precision, top / prevalence)
         return precision, recall, Interval(*np.divide(recall, top))
 
     # Fractions of the smoothed ranking
 
-    def _fraction(self, metric_of: RankMetric, n_rows: float) -> Interval:
+    def _fraction(self, metric_of: RankMetric, n_rows: float, n_errors: float) -> Interval:
         """The interval at the tail's fitted slope, widened by the metric's values at the slope's own limits.
 
         On each side the two distances add in squares (Zou and Donner 2008), here in log odds.
         """
-        found = self._wilson(*self._at_fitted_slope(metric_of), n_rows)
+        found = _wilson(*self._at_fitted_slope(metric_of), n_rows, n_errors)
         if self.tail is None:
             return found
         centre = _log_odds(found.estimate)
@@ -147,7 +156,7 @@ class Evaluation:
         if self.tail is None:
             metric = metric_of(self.ranking)
         else:
-            metric = self.tail.before_smoothing(metric_of(self.tail.smoothed(self.tail.slope)))
+            metric = self.tail.before_smoothing(metric_of(self.tail.fitted))
         return metric.value, self._std_error(self.ranking.row_scores(metric), metric.value)
 
     def _at_slope_limits(self, metric_of: RankMetric) -> list[float]:
@@ -158,27 +167,33 @@ class Evaluation:
         _, error = self._at_fitted_slope(metric_of)
         if self.tail is None:
             return error
-        return float(np.hypot(error, np.ptp(self._at_slope_limits(metric_of)) / (2 * self._n_errors)))
+        return float(np.hypot(error, np.ptp(self._at_slope_limits(metric_of)) / (2 * self._n_tail_errors)))
 
     @cached_property
     def _extreme_rankings(self) -> list[Ranking]:
         """The smoothed rankings at the slope's limits, which clusters widen by their design effect."""
         assert self.tail is not None
-        design_effect = 1.0
+        n_errors = self._n_tail_errors
         if self.clusters is not None:
             scores = self.tail.slope_scores()
-            design_effect = max(self._std_error(scores, 0) ** 2 / (scores @ scores), 1)
-        return [self.tail.smoothed(slope) for slope in self.tail.slope_limits(self._n_errors * design_effect**0.5)]
+            n_errors *= max(self._std_error(scores, 0) / np.sqrt(scores @ scores), 1)
+        return [self.tail.smoothed(slope) for slope in self.tail.slope_limits(n_errors)]
 
     # Errors and limits
 
     @property
-    def _df(self) -> float:
-        return np.inf if self.clusters is None else min(self.clusters.counts) - 1
+    def _n_errors(self) -> float:
+        """How far an interval reaches. Clustered errors rest on one number per cluster, so theirs is Student's."""
+        df = np.inf if self.clusters is None else min(self.clusters.counts) - 1
+        return normal_quantile(self.level, df)
 
     @property
-    def _n_errors(self) -> float:
-        return normal_quantile(self.level, self._df)
+    def _n_tail_errors(self) -> float:
+        """`_n_errors` for what rests on the tail's few controls, less two for the curve."""
+        if self.tail is None:
+            return self._n_errors
+        df = max(self.tail.n_controls.sum() - 2, 1)
+        return max(normal_quantile(self.level, df), self._n_errors)
 
     def _std_error(self, row_scores: np.ndarray, value: float) -> float:
         variance = self.variance.meat(Scores.from_rows(row_scores[:, None]), self.clusters).matrix.item()
@@ -186,31 +201,19 @@ class Evaluation:
         is_rounding = variance < _ROUNDING * (row_scores @ row_scores) + (_ROUNDING * value) ** 2
         return 0.0 if is_rounding else float(np.sqrt(variance))
 
-    def _reach(self, draws: np.ndarray, error: float) -> float:
-        """The distance from zero within which one of the draws, plus a normal error, falls with chance `level`."""
-        if error == 0:
-            return float(np.quantile(np.abs(draws), self.level))
 
-        def shortfall(reach: float) -> float:
-            under_upper = special.stdtr(self._df, (reach - draws) / error)
-            under_lower = special.stdtr(self._df, (-reach - draws) / error)
-            return self.level - np.mean(under_upper - under_lower)
+def _wilson(value: float, error: float, n_rows: float, n_errors: float) -> Interval:
+    """Wilson's (1927) interval, for the number of trials that would give this error.
 
-        ample = np.abs(draws).max() + 2 * self._n_errors * error
-        return optimize.brentq(shortfall, 0, ample, rtol=1e-6)
-
-    def _wilson(self, value: float, error: float, n_rows: float) -> Interval:
-        """Wilson's (1927) interval, for the number of trials that would give this error.
-
-        At 0 or 1 the rows show no error, and `n_rows` is taken for that number.
-        """
-        value = float(np.clip(value, 0, 1))
-        spread = value * (1 - value)
-        per_trial = error**2 / spread if spread > _ROUNDING else 1 / n_rows
-        pull = self._n_errors**2 * per_trial
-        centre = (value + pull / 2) / (1 + pull)
-        reach = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
-        return Interval(value, error, np.clip(centre - reach, 0, value), np.clip(centre + reach, value, 1))
+    At 0 or 1 the rows show no error, and `n_rows` is taken for that number.
+    """
+    value = float(np.clip(value, 0, 1))
+    spread = value * (1 - value)
+    per_trial = error**2 / spread if spread > _ROUNDING else 1 / n_rows
+    pull = n_errors**2 * per_trial
+    centre = (value + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * spread + pull**2 / 4) / (1 + pull)
+    return Interval(value, error, np.clip(centre - reach, 0, value), np.clip(centre + reach, value, 1))
 
 
 def _log_odds(fractions: float | list[float]) -> np.ndarray:

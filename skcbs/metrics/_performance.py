@@ -20,7 +20,7 @@ from skcbs._inputs.labels import plain_list
 from skcbs._inputs.numbers import is_number
 from skcbs._results.estimates import Estimates, check_level
 from skcbs._results.remarks import Remark, no_remarks
-from skcbs._sampling.base import generator, split_outcome
+from skcbs._sampling.base import split_outcome
 from skcbs.exceptions import DesignError
 from skcbs.metrics._intervals import Evaluation, Interval
 from skcbs.metrics._ranking import Ranking
@@ -53,7 +53,7 @@ def performance(
     level : float, default=0.95
         The confidence level.
     random_state : int, RandomState or Generator, optional
-        Seeds the draws behind the intervals of log loss, Brier score and calibration. No estimate depends on it.
+        Has no effect: the intervals come from formulas, so the same rows always give the same table.
 
     Returns
     -------
@@ -101,9 +101,7 @@ def performance(
     clusters = _clusters(model, X)
     proba = _probabilities(model, X, design)
     ranking = Ranking.of(proba[:, event].astype(float), is_case, weights)
-    evaluation = Evaluation(
-        ranking, Tail.of(ranking), _variance(design, strata), clusters, level, generator(random_state)
-    )
+    evaluation = Evaluation(ranking, Tail.of(ranking), _variance(design, strata), clusters, level)
     found = _metrics(evaluation, proba, rows.outcome, top)
 
     facts = {
@@ -151,12 +149,12 @@ def _metrics(evaluation: Evaluation, proba: np.ndarray, outcome: np.ndarray, top
     least = float(np.finfo(np.result_type(proba, np.float32)).eps)
     is_own_class = outcome[:, None] == np.arange(proba.shape[1])
     log_loss = -np.log(np.clip(proba[is_own_class].astype(float), least, 1 - least))
-    halving = 0.5 if proba.shape[1] == 2 else 1.0
-    brier = halving * np.square(proba.astype(float) - is_own_class).sum(axis=1)
+    worst_brier = 1.0 if proba.shape[1] == 2 else 2.0
+    brier = worst_brier / 2 * np.square(proba.astype(float) - is_own_class).sum(axis=1)
     precision, recall, lift = evaluation.at_top(top)
     return {
         "log_loss": evaluation.mean(log_loss, as_control=-np.log(np.clip(1 - risk, least, 1 - least))),
-        "brier": evaluation.mean(brier, as_control=2 * halving * risk**2),
+        "brier": evaluation.mean(brier, as_control=worst_brier * risk**2).capped(worst_brier),
         "roc_auc": evaluation.roc_auc(),
         "average_precision": evaluation.average_precision(),
         "calibration": evaluation.mean(risk[rank], as_control=risk, per_case=True),
