@@ -146,7 +146,7 @@ def test_an_alternative_that_nobody_chose_is_refused(case_control):
     choice = skcbs.DiscreteChoice({"cost": {0: "x0", 1: "x1", 2: "x2"}})
     model = PriorCorrectedLogit(skcbs.RandomSample(), model=choice, fit_intercept=False)
     with pytest.raises(IdentificationError, match="Nobody chose 2"):
-        retarget(model.fit(X, pd.Series(y, name="mode")), THREE)
+        retarget(model.fit(pd.DataFrame(X).add_prefix("x"), pd.Series(y, name="mode")), THREE)
 
 
 def test_score_weights_population_rows_to_the_new_shares(study):
