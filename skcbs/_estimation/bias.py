@@ -15,10 +15,10 @@ from skcbs._models.index import index_values
 from skcbs._models.link import LogitFamily
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import invert
-from skcbs._numerics.newton import Point, Stop, finite, maximize, penalized
+from skcbs._numerics.newton import Objective, Point, Stop, finite, maximize, penalized
 from skcbs._numerics.weights import weigh
 
-_SAME_WEIGHT = 0.01  # a relative gap, as from rounded shares, that moves a log odds ratio by 0.02 at most
+SAME_WEIGHT = 0.01  # a relative gap, as from rounded shares, that moves a log odds ratio by 0.02 at most
 
 # BFGS only estimates how far it is from the maximum, and takes more steps than the Newton's method that `tol` and
 # `max_iter` are meant for.
@@ -43,7 +43,7 @@ def check_equal_weights(problem: Problem) -> None:
     """Refuse Firth's penalty under unequal weights. It adds half a unit of weight to a cell, not half a row."""
     weights = unit_weights(problem.strata)
     lightest, heaviest = weights.min(), weights.max()
-    if heaviest > lightest * (1 + _SAME_WEIGHT):
+    if heaviest > lightest * (1 + SAME_WEIGHT):
         raise ValueError(
             "bias_correction='firth' is derived for rows of equal weight, and this design's weights differ by a "
             f"factor of {heaviest / lightest:.3g}. Use PriorCorrectedLogit with bias_correction='firth', which "
@@ -62,10 +62,10 @@ def solve_rows(
     return _firth(likelihood, start, problem, options)
 
 
-def _firth(likelihood: RowLikelihood, start: Solution, problem: Problem, options: Options) -> tuple[Solution, Point]:
-    """Maximise the likelihood plus half the log determinant of its information (Firth 1993).
+def firth_objective(likelihood: RowLikelihood, start: Solution) -> Objective:
+    """The likelihood plus half the log determinant of its information (Firth 1993).
 
-    That is finite under separation (Heinze and Schemper 2002).
+    Its maximum is finite under separation (Heinze and Schemper 2002). `start` gives the ridge and aliased terms.
     """
     plain, free = penalized(likelihood.evaluate, start.penalty), ~start.aliased
 
@@ -80,6 +80,11 @@ def _firth(likelihood: RowLikelihood, start: Solution, problem: Problem, options
         # The log determinant's own Hessian has n x n terms, so BFGS learns it instead.
         return Point(point.value + log_determinant / 2, gradient, None, (point, inverse))
 
+    return objective
+
+
+def _firth(likelihood: RowLikelihood, start: Solution, problem: Problem, options: Options) -> tuple[Solution, Point]:
+    objective = firth_objective(likelihood, start)
     stop = Stop(options.tol / _BFGS_TIGHTENING, _BFGS_STEPS * options.max_iter, problem.unit, need_hessian=False)
     first = finite(objective(start.params, False))
     optimum = maximize(objective, start.params, stop, point=first, inverse=first.detail[1])
@@ -91,7 +96,7 @@ def _firth(likelihood: RowLikelihood, start: Solution, problem: Problem, options
         params=optimum.params,
         bread=inverse,
         prior=None,
-        separated=np.zeros_like(free),
+        separated=np.zeros_like(start.separated),
         n_iter=start.n_iter + optimum.n_iter,
         converged=optimum.converged,
     )

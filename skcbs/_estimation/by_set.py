@@ -48,15 +48,19 @@ def within_sets(matrix: Matrix, sets: Sets) -> Differences:
     return Differences(data, len(data), raw=matrix, source=sets.source)
 
 
-def estimate_by_set(problem: Problem, options: Options) -> Estimate:
+def set_likelihood(problem: Problem) -> SetLikelihood:
     """The problem's index must be that of `within_sets`."""
     strata, index = problem.strata, problem.index
     assert isinstance(strata, SetStrata)
-    sets = strata.sets
     if strata.offset is not None:
-        index = with_fields(index, offset=_laid_out(strata.offset, sets))
-    likelihood = SetLikelihood(index, sets)
-    solution, point = solve(likelihood, options, need_hessian=bool(options.cov_type), frequency=sets.frequency)
+        index = with_fields(index, offset=_laid_out(strata.offset, strata.sets))
+    return SetLikelihood(index, strata.sets)
+
+
+def estimate_by_set(problem: Problem, options: Options) -> Estimate:
+    likelihood = set_likelihood(problem)
+    frequency = likelihood.sets.frequency
+    solution, point = solve(likelihood, options, need_hessian=bool(options.cov_type), frequency=frequency)
     return Estimate(Method.BY_SET, problem, likelihood, solution, point, np.full(2, np.nan))
 
 

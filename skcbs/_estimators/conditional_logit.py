@@ -21,6 +21,7 @@ from skcbs._estimators.set_rows import SetColumns, set_strata
 from skcbs._fitting.methods import fit_by_set
 from skcbs._inputs.messages import check_number
 from skcbs._inputs.searches import stopping_searches
+from skcbs._likelihoods.problem import Problem
 from skcbs._models.model import Model
 from skcbs._models.within_sets import largest_in_set, log_chances
 from skcbs._numerics.matrix import Matrix
@@ -201,13 +202,9 @@ class ConditionalLogit(LinearClassifier):
     def _fit_features(
         self, sample: Sample, record: SampleRecord, X: Any, names: Sequence[str] | None
     ) -> dict[str, Any]:
-        strata = sample.strata
-        assert isinstance(strata, SetStrata)
-        if strata.offset is not None and record.known_event() == 0:  # a fit is for the second class
-            sample = replace(sample, strata=replace(strata, offset=-strata.offset))
-        fitted = super()._fit_features(sample, record, X, names)
+        strata = _for_second_class(sample, record)
+        fitted = super()._fit_features(replace(sample, strata=strata), record, X, names)
         return fitted | {
-            "loglik_": fitted["_fit_"].log_likelihood,
             "_set_columns_": SetColumns.of(self.groups, self.offset),
             "_has_offset_": strata.offset is not None,
         }
@@ -219,6 +216,15 @@ class ConditionalLogit(LinearClassifier):
         if clusters is None and self.cov_type == "robust":
             clusters = sets_as_clusters(sets)
         return model, within_sets(matrix, sets), clusters
+
+    def _problem(self, sample: Sample, X: Any) -> Problem:
+        """The sample and its features X, laid out by set in the parameters of the fit."""
+        strata, model = _for_second_class(sample, self._record_), self._model_
+        matrix = within_sets(self._matched_features(X).matrix, strata.sets)
+        return Problem(model.rebased_index(matrix), model.link, strata)
+
+    def _left_out(self) -> dict[str, list[Any]]:
+        return super()._left_out() | {"offset": self._set_columns_.offset}
 
     def _check_level(self) -> None:
         raise IdentificationError(
@@ -250,3 +256,12 @@ class ConditionalLogit(LinearClassifier):
         if null.any() and self._record_.known_event() == 0:
             null = -null
         return 1 - log_likelihood_of(null + model.decision_function(X), sets) / log_likelihood_of(null, sets)
+
+
+def _for_second_class(sample: Sample, record: SampleRecord) -> SetStrata:
+    """The sample's strata. The user's offset is the event's, and a fit is for the second class."""
+    strata = sample.strata
+    assert isinstance(strata, SetStrata)
+    if strata.offset is not None and record.known_event() == 0:
+        return replace(strata, offset=-strata.offset)
+    return strata

@@ -16,6 +16,9 @@ class CosslettLogit(UnweightedClassifier):
 
     Attributes
     ----------
+    loglik_ : float
+        The profile log likelihood at ``params_``, on the scale of the conditional one: the two are equal where the
+        estimators are.
     masses_ : ndarray of shape (n_fitted_rows,)
         The estimated distribution of x in the population: a mass on each fitted row, summing to 1. Rows of weight 0,
         and rows that a sampler left out, have no entry.

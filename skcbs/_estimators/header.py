@@ -9,7 +9,13 @@ from skcbs._estimation.cosslett import Shortcut
 from skcbs._estimation.estimate import Method
 from skcbs._estimators.record import SampleRecord
 from skcbs._fitting.fit import Fit
+from skcbs._fitting.height import Pseudo
+from skcbs._inputs.messages import listing
 
+STANDARD_ERRORS = "Standard errors"
+INTERVALS = "Intervals"
+
+_MOST_LISTED = 20
 _METHODS = {
     Method.WEIGHTED: "weighted (WESML)",
     Method.OFFSETS: "conditional (offsets)",
@@ -51,12 +57,10 @@ def header(record: SampleRecord, fit: Fit) -> dict[str, str]:
         "Design": describe_design(record),
         "Sample": ", ".join(f"{count:,.0f} of {label!r}" for label, count in counts),
         "Likelihood": _describe_likelihood(fit),
-        "Standard errors": describe_covariance(fit.covariance),
+        STANDARD_ERRORS: describe_covariance(fit.covariance),
     }
     if record.sets is not None:
         lines["Design"] = _describe_sets(record.sets, record.labels)
-    if fit.log_likelihood is not None:
-        lines["Log likelihood"] = f"{fit.log_likelihood:,.3f}"
     if fit.shrunk is not None:
         lines["Predictions"] = f"shrunk (alpha_={fit.shrunk.alpha:.3g}); coefficients, effects and tests are not"
     if fit.share_errors is not None:
@@ -66,6 +70,31 @@ def header(record: SampleRecord, fit: Fit) -> dict[str, str]:
         )
     if not fit.solution.converged:
         lines["Warning"] = "the solver did not converge"
+    return lines
+
+
+def column_facts(record: SampleRecord, left_out: dict[str, list[Any]]) -> dict[str, str]:
+    """A summary's lines on the columns of X that are not features, or need not be."""
+    lines = {}
+    parts = [f"{listing(names, _MOST_LISTED)} ({part})" for part, names in left_out.items() if names]
+    if parts:
+        lines["Not features"] = "; ".join(parts)
+    if record.transformed_cells:
+        names = listing(record.transformed_cells, _MOST_LISTED)
+        lines["Cells" if record.sets is None else "Sets"] = f"{names} (features only if the transformers use them)"
+    return lines
+
+
+def likelihood_facts(fit: Fit) -> dict[str, str]:
+    """A summary's lines on the likelihood. One that is weighted, or of the features too, would only mislead."""
+    height = fit.height
+    if fit.models_features or height.pseudo is Pseudo.UNEQUAL_WEIGHTS:
+        return {}
+    lines = {"Log likelihood": f"{height.log_likelihood:,.3f}"}
+    if height.aic is not None:
+        lines["AIC"] = f"{height.aic:,.3f}"
+    if fit.options.bias_correction == "firth" and height.pseudo is None and not fit.options.alpha:
+        lines[INTERVALS] = "Wald; inspection.profile_intervals gives better ones where counts are small"
     return lines
 
 

@@ -16,7 +16,7 @@ from skcbs._estimators.attribute_units import check_attribute_units
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.coefficients import Coefficients
 from skcbs._estimators.columns import match_columns
-from skcbs._estimators.header import header
+from skcbs._estimators.header import column_facts, header, likelihood_facts
 from skcbs._estimators.record import SampleRecord
 from skcbs._estimators.sample import Sample
 from skcbs._estimators.summary import chosen_coefficients, model_facts
@@ -55,6 +55,17 @@ class LinearClassifier(DesignedClassifier):
     @staticmethod
     def _estimate(problem: Problem, options: Options) -> Fit:
         raise NotImplementedError
+
+    @property
+    def loglik_(self) -> float:
+        """The log likelihood at ``params_``, without any penalty."""
+        self._check_fitted()
+        if self._fit_.models_features:
+            raise AttributeError(
+                f"{type(self).__name__} has no loglik_: its likelihood is that of the features too, so it cannot "
+                "compare models. Use CosslettLogit, or inspection.wald_test."
+            )
+        return self._fit_.height.log_likelihood
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The linear index in the population: the log odds, for a logit.
@@ -117,7 +128,12 @@ class LinearClassifier(DesignedClassifier):
             scale=Scale.LOG if odds_ratios else Scale.IDENTITY,
             quantity="odds ratio" if odds_ratios else "coefficient",
             title=type(self).__name__,
-            facts={**model_facts(model, modelled), **header(self._record_, self._fit_)},
+            facts={
+                **model_facts(model, modelled),
+                **column_facts(self._record_, self._left_out()),
+                **header(self._record_, self._fit_),
+                **likelihood_facts(self._fit_),
+            },
             remarks=shown.remarks,
             is_intercept=shown.is_intercept,
             df=self._fit_.df,
@@ -171,7 +187,7 @@ class LinearClassifier(DesignedClassifier):
         if model.height == 2:  # scikit-learn gives two classes one row
             intercepts, slopes = intercepts[1:] - intercepts[:1], slopes[1:] - slopes[:1]
         # The fit is for the second class, as scikit-learn's are. From here on, the coefficients are the event's.
-        if model.base is None and record.event == 0:  # only a binary model has no base class
+        if record.reverses(model):
             coefficients = coefficients.negated()
 
         columns = features.columns if is_frame(X) else None
@@ -239,13 +255,21 @@ class LinearClassifier(DesignedClassifier):
         index = model.rebased_index(matrix)
         return model, index, self._estimate(problem._replace(index=index), options)
 
+    def _left_out(self) -> dict[str, list[Any]]:
+        """The columns of X that are not features, by the part that they play."""
+        return self._record_.left_out
+
     def _fitted_model(self) -> Model:
         self._check_fitted()
         return self._model_
 
+    def _matched_features(self, X: Any) -> Features:
+        """The features of new rows, in the fitted order."""
+        return match_columns(self._features(X), self._columns_, self.n_features_in_, type(self).__name__)
+
     def _index(self, X: Any) -> tuple[Index, Features]:
         """The index of new rows, in the parameters of the solution."""
-        features = match_columns(self._features(X), self._columns_, self.n_features_in_, type(self).__name__)
+        features = self._matched_features(X)
         return self._model_.rebased_index(features.matrix), features
 
     def _check_level(self) -> None:

@@ -39,7 +39,8 @@ class ParametricLogit(LinearClassifier):
 
     Notes
     -----
-    The other fitted attributes are those of `WESMLClassifier`.
+    The other fitted attributes are those of `WESMLClassifier`. There is no ``loglik_``, since a likelihood of the
+    features cannot compare models that have different ones.
 
     Examples
     --------

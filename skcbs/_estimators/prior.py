@@ -47,6 +47,8 @@ class PriorCorrectedLogit(UnweightedClassifier):
 
     Attributes
     ----------
+    loglik_ : float
+        The conditional log likelihood at ``params_``, without any penalty. The summary has its AIC.
     population_share_errors_ : ndarray of shape (n_classes,)
         The standard errors of ``population_shares_``, where the model estimates them under `UnknownShares`.
 

@@ -51,6 +51,9 @@ class WESMLClassifier(LinearClassifier):
         The estimates, and their names.
     covariance_ : ndarray of shape (n_params, n_params) or None
         NaN for terms that the data do not determine.
+    loglik_ : float
+        The log likelihood at ``params_``, without any penalty. Design weights are scaled to a mean of 1. Unless they
+        are equal it is no true likelihood, and gives neither an AIC nor a test.
     population_shares_ : ndarray of shape (n_classes,)
     design_ : design
         The design that was fitted; the sampler's, if there was one.

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from skcbs._covariance.covariance import Covariance
+from skcbs._estimation.by_set import set_likelihood
 from skcbs._estimation.cosslett import Shortcut
 from skcbs._estimation.estimate import Method
 from skcbs._estimation.solution import Options, Solution
 from skcbs._fitting.fingerprint import Fingerprint
+from skcbs._fitting.height import Height
 from skcbs._likelihoods.background import stacked_problem
 from skcbs._likelihoods.conditional import conditional_likelihood
 from skcbs._likelihoods.problem import Likelihood, Problem
@@ -31,14 +33,13 @@ class Fit:
     solution : Solution
     covariance : Covariance or None
     fingerprint : Fingerprint
+    height : Height
     shares : ndarray of shape (n_classes,)
         The population's share of each class; NaN if they are not identified, and then nor are the intercepts.
     share_errors : ndarray of shape (n_classes,) or None
         Their standard errors, where the model estimates them.
     masses : ndarray of shape (n_rows,) or None
         The estimated distribution of x, where the estimator gives one.
-    log_likelihood : float or None
-        Where the estimator reports it.
     unidentified : boolean ndarray of shape (P,) or None
         The slopes that the likelihood does not involve, such as those of columns that are constant within sets.
     shrunk : Shrunk or None
@@ -51,10 +52,10 @@ class Fit:
     solution: Solution
     covariance: Covariance | None
     fingerprint: Fingerprint
+    height: Height
     shares: np.ndarray
     share_errors: np.ndarray | None = None
     masses: np.ndarray | None = None
-    log_likelihood: float | None = None
     unidentified: np.ndarray | None = None
     shrunk: Shrunk | None = None
 
@@ -72,15 +73,22 @@ class Fit:
         return not np.isnan(self.shares[0])
 
     @property
+    def models_features(self) -> bool:
+        """Whether the likelihood is that of the features too, so that fits to other columns have another scale."""
+        return self.method in (Method.NORMAL, Method.NORMAL_SLOPES_ONLY, Method.NORMAL_FREE_SHARES)
+
+    @property
     def df(self) -> float:
         """The degrees of freedom of its intervals."""
         return np.inf if self.covariance is None else self.covariance.df
 
     def likelihood(self, problem: Problem) -> Likelihood:
-        """The likelihood that was maximised, for rows whose design gives the shares."""
+        """The likelihood that was maximised, unless the shares were among its parameters."""
         match self.method:
             case Method.WEIGHTED:
                 return weighted_likelihood(problem)
+            case Method.BY_SET:
+                return set_likelihood(problem)
             case Method.PROFILE:
                 return ProfileLikelihood(problem)
             case Method.NORMAL:

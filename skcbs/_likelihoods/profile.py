@@ -10,6 +10,7 @@ F_t's gradient in λ.
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from skcbs._designs.totals.strata import KnownTotals
 from skcbs._likelihoods.multipliers import InnerProblem, Multipliers
@@ -108,6 +109,16 @@ class ProfileLikelihood:
             self.guess, self.best = multipliers.values, value
         detail = ProfileDetail(residual, ratio, multipliers, sensitivity)
         return Point(value, gradient, (hessian + hessian.T) / 2, detail)
+
+    def constant(self) -> float:
+        """Σ_g n_g log λ_g + (N_g − n_g) log(1 − n_g / N_g), at the multipliers λ_g = N_t n_g / N_g of the design.
+
+        With this added, the value equals the conditional log likelihood wherever the model reproduces the totals.
+        """
+        inner = self.inner
+        of_drawn = special.xlogy(inner.drawn, inner.start())
+        of_undrawn = special.xlog1py(inner.undrawn, -divide(inner.drawn, inner.population))
+        return float(of_drawn.sum() + of_undrawn.sum())
 
     def scores(self, point: Point) -> Scores:
         """What each row adds to the gradient, directly and by moving its cell's multipliers and its stratum's total.

@@ -1,7 +1,9 @@
 """Risks, effects and tests from a fitted estimator or pipeline, for the population that it speaks of."""
 
 from skcbs.inspection._bounds import RiskBounds, risk_bounds
+from skcbs.inspection._derived import derived
 from skcbs.inspection._marginal import elasticities, marginal_effects
+from skcbs.inspection._profile import profile_intervals
 from skcbs.inspection._risk import risk
 from skcbs.inspection._scenarios import contrast, shares
 from skcbs.inspection._specification import specification_test
@@ -12,8 +14,10 @@ __all__ = [
     "RiskBounds",
     "TestResult",
     "contrast",
+    "derived",
     "elasticities",
     "marginal_effects",
+    "profile_intervals",
     "risk",
     "risk_bounds",
     "shares",

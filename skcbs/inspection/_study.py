@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from skcbs._designs.rates import RandomSample
+from skcbs._estimators.conditional_logit import ConditionalLogit
 from skcbs._estimators.sample import Sample, read_sample
 from skcbs._estimators.unchosen import among_classes
 from skcbs._fitting.fingerprint import Fingerprint
@@ -82,9 +83,29 @@ class Study:
             drawn = sample.indices if kept is None else np.searchsorted(kept, sample.indices)
             study = cls(predictor, problem, _rows_at(X, kept), population, drawn)
         # Without shares there is nothing to average over, and each caller refuses in its own words.
-        if sample.strata.gives_shares and not study._has_fitted_rows():
-            raise ValueError(_other_data(predictor))
+        if sample.strata.gives_shares:
+            study.check_rows()
         return study
+
+    @classmethod
+    def of_sets(cls, predictor: Predictor, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any) -> Self:
+        """Read the data as the `fit` of a `ConditionalLogit` did. They are yet to pass `check_rows`."""
+        estimator = predictor.estimator
+        assert isinstance(estimator, ConditionalLogit)
+        try:
+            rows = predictor.design_input(X)
+            sample = estimator._read_sample(
+                predictor.record.design, rows, y, sample_weight, groups=groups, offset=offset
+            )
+            problem = estimator._problem(sample, predictor.features(sample.X))
+        except ValueError as error:
+            raise ValueError(f"{_other_data(predictor)} Reading these gave: {error}") from error
+        return cls(predictor, problem, _rows_at(X, sample.indices), sample, None)
+
+    def check_rows(self) -> None:
+        """Refuse rows that are not the fitted ones."""
+        if not self._has_fitted_rows():
+            raise ValueError(_other_data(self.predictor))
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -175,8 +196,12 @@ def _check_population(predictor: Predictor, population: Sample) -> None:
 def _other_data(predictor: Predictor) -> str:
     message = (
         "These are not the data that the model was fitted to: they do not give the same fit. Pass the X and y that "
-        "fit was given, with the same sample_weight=, cells= and cluster=. For other rows, use inspection.risk."
+        "fit was given, with the same sample_weight="
     )
+    if predictor.record.sets is None:
+        message += ", cells= and cluster=. For other rows, use inspection.risk."
+    else:
+        message += ", groups= and offset=."
     if predictor.record.sampler is not None:
         message += (
             " A sampler drew this model's rows, so pass the whole population, in the same order. For a lazy frame, "
