@@ -86,8 +86,11 @@ def firth_objective(likelihood: RowLikelihood, start: Solution) -> Objective:
 def _firth(likelihood: RowLikelihood, start: Solution, problem: Problem, options: Options) -> tuple[Solution, Point]:
     objective = firth_objective(likelihood, start)
     stop = Stop(options.tol / _BFGS_TIGHTENING, _BFGS_STEPS * options.max_iter, problem.unit, need_hessian=False)
-    first = finite(objective(start.params, False))
-    optimum = maximize(objective, start.params, stop, point=first, inverse=first.detail[1])
+    params, first = start.params, objective(start.params, False)
+    if first.value == -np.inf:  # the plain fit is so sure of some rows that its information is singular
+        params = likelihood.start()
+        first = finite(objective(params, False))
+    optimum = maximize(objective, params, stop, point=first, inverse=first.detail[1])
     point, inverse = optimum.point.detail
     if optimum.converged:  # the solution is one short step past the point
         point = point._replace(gradient=point.gradient - point.hessian @ optimum.step)

@@ -27,7 +27,9 @@ _CERTAIN = 39.0  # a root past which the p-value underflows to 0
 # At the supremum, the rows that are separated weigh 1e-8 in all. A coefficient that only they determine then has about
 # 1e8 times the variance that the prior left it, and any other about the same. This lies halfway.
 _UNDETERMINED = 1e4
-_LEVEL = 1e-3  # a root that is only the error of two climbs to one supremum
+# A root that is only the error of two climbs to one supremum. If it is real, the term's rows have odds of a million to
+# one without it, so that any finite limit is further out than an odds ratio of a million.
+_LEVEL = 1e-3
 
 
 class Limits(NamedTuple):

@@ -13,6 +13,7 @@ from skcbs._fitting.height import Pseudo
 from skcbs._inputs.messages import listing
 
 STANDARD_ERRORS = "Standard errors"
+LOG_LIKELIHOOD = "Log likelihood"
 INTERVALS = "Intervals"
 
 _MOST_LISTED = 20
@@ -90,7 +91,8 @@ def likelihood_facts(fit: Fit) -> dict[str, str]:
     height = fit.height
     if fit.models_features or height.pseudo is Pseudo.UNEQUAL_WEIGHTS:
         return {}
-    lines = {"Log likelihood": f"{height.log_likelihood:,.3f}"}
+    caveat = "" if height.is_maximum else " (at the estimates, which are not its maximum)"
+    lines = {LOG_LIKELIHOOD: f"{height.log_likelihood:,.3f}{caveat}"}
     if height.aic is not None:
         lines["AIC"] = f"{height.aic:,.3f}"
     if fit.options.bias_correction == "firth" and height.pseudo is None and not fit.options.alpha:

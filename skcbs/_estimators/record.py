@@ -12,6 +12,7 @@ from skcbs._designs.event import find_event, no_event_error
 from skcbs._designs.rates import RandomSample
 from skcbs._designs.sets import SetCounts, SetStrata
 from skcbs._estimators.sample import Sample
+from skcbs._inputs.frames import as_names
 from skcbs._inputs.labels import plain_list
 from skcbs._models.model import Model
 from skcbs._sampling.base import Sampler
@@ -93,12 +94,11 @@ class SampleRecord:
 
 def _left_out(sample: Sample, cluster_columns: Any) -> dict[str, list[Any]]:
     design = sample.design
-    hidden = {
-        "clusters": cluster_names(cluster_columns),
-        "rates": design._rate_names(),
-        "ids": [] if sample.sampler is None else sample.sampler._hidden_names(),
-        "ignored": [name for name in design._hidden_names() if name not in design._rate_names()],
-    }
+    hidden = {"clusters": cluster_names(cluster_columns), "rates": design._rate_names()}
+    if sample.sampler is None:
+        hidden["ignored"] = as_names(design.ignore_columns, "ignore_columns")
+    else:
+        hidden["ids"] = sample.sampler._hidden_names()
     # Not every name is hidden: a sampler may add a column of rates of its own, and a cluster may be a cell too.
     left_out = {part: [name for name in names if name in sample.hidden_columns] for part, names in hidden.items()}
     if sample.is_transformed:

@@ -13,7 +13,7 @@ from skcbs._estimation.bias import firth_objective
 from skcbs._estimation.estimate import Method
 from skcbs._estimation.profiling import Limits, Profiler
 from skcbs._estimators.conditional_logit import ConditionalLogit
-from skcbs._estimators.header import INTERVALS, STANDARD_ERRORS
+from skcbs._estimators.header import INTERVALS, LOG_LIKELIHOOD, STANDARD_ERRORS
 from skcbs._fitting.fit import Fit
 from skcbs._fitting.height import Pseudo
 from skcbs._inputs.messages import listing, warn
@@ -208,7 +208,8 @@ def _facts(summary: Estimates, fit: Fit, is_scaled: np.ndarray, is_separated: np
     penalised = "penalised " if fit.options.bias_correction else ""
     facts[INTERVALS] = f"{penalised}profile likelihood, with likelihood-ratio p-values"
     if is_scaled.any():
-        facts["Scaled to the sample's fixed sizes"] = listing(summary.terms[is_scaled])
+        facts["Scaled"] = f"{listing(summary.terms[is_scaled])} (for the sample's fixed sizes)"
     if is_separated.any():
+        facts.pop(LOG_LIKELIHOOD, None)  # that of the summary's estimates, which a prior held finite
         facts["Separated"] = f"{listing(summary.terms[is_separated])} (no finite estimate)"
     return facts
