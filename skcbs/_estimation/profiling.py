@@ -14,6 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skcbs._estimation.solution import Solution
+from skcbs._numerics.linalg import invert
 from skcbs._numerics.newton import Objective, Point, Stop, maximize
 
 # A fit that ends this many standard errors from its maximum is within 1e-8 of its height. Under separation, where the
@@ -24,12 +25,11 @@ _MOST_TRIALS = 60  # for one limit: enough to walk to `_ENDLESS` and then to hal
 _ENDLESS = 1e6  # standard errors, past which a limit counts as infinite
 _FIRST_STRIDE = 4.0  # standard errors; each later stride may be as long as the way already gone
 _CERTAIN = 39.0  # a root past which the p-value underflows to 0
-# At the supremum, the rows that are separated weigh 1e-8 in all. A coefficient that only they determine then has about
-# 1e8 times the variance that the prior left it, and any other about the same. This lies halfway.
-_UNDETERMINED = 1e4
-# A root that is only the error of two climbs to one supremum. If it is real, the term's rows have odds of a million to
-# one without it, so that any finite limit is further out than an odds ratio of a million.
-_LEVEL = 1e-3
+# Near the supremum the separated rows weigh 1e-8 in all, and each Newton step divides that by e. A coefficient that
+# needs those rows shows it in its variance: by growing with a step, or by being far above what the prior left it.
+_GROWING = 1.5
+_VAST = 1e4
+_LEVEL = 1e-3  # a root that is only the error of two climbs to one supremum
 
 
 class Limits(NamedTuple):
@@ -74,40 +74,67 @@ class _NoMaximumError(ArithmeticError):
 
 @dataclass(frozen=True)
 class Profiler:
-    """A likelihood without priors, the `solution` that a fit found, and the `top` that it has without its prior."""
+    """A likelihood, ready to be profiled in each coefficient.
+
+    Attributes
+    ----------
+    objective : Objective
+        Without the prior that holds separated terms.
+    solution : Solution
+        The fit's, with that prior.
+    top : _Top
+        The objective's maximum; under separation, a point that all but reaches its supremum.
+    next_inverse : ndarray of shape (P, P)
+        The inverse of the negated Hessian, one Newton step past `top`.
+    """
 
     objective: Objective
     solution: Solution
     top: _Top
+    next_inverse: np.ndarray
 
     @classmethod
     def of(cls, objective: Objective, solution: Solution) -> Self:
         if solution.prior is None:
             height = objective(solution.params, False).value
-            return cls(objective, solution, _Top(solution.params, solution.bread, height))
+            return cls(objective, solution, _Top(solution.params, solution.bread, height), solution.bread)
         optimum = maximize(objective, solution.params, _STOP, free=~solution.aliased)
-        return cls(objective, solution, _Top(optimum.params - optimum.step, optimum.inverse, optimum.point.value))
+        top = _Top(optimum.params - optimum.step, optimum.inverse, optimum.point.value)
+        next_hessian = objective(optimum.params, True).hessian
+        assert next_hessian is not None
+        return cls(objective, solution, top, invert(next_hessian, ~solution.aliased))
 
     def limits(self, row: np.ndarray, quantile: float) -> Limits:
         """For the coefficient ``row @ params``, with limits where the root reaches `quantile`."""
         variance = row @ self.top.inverse @ row
-        if variance > _UNDETERMINED * (row @ self.solution.bread @ row):
+        is_growing = row @ self.next_inverse @ row > _GROWING * variance
+        is_vast = variance > _VAST * (row @ self.solution.bread @ row)
+        if is_growing or is_vast:
             return self._limits_of_separated(row, quantile)
         profile = _Profile(self, row, self.top)
         estimate = row @ self.top.params
         low, high = (profile.limit(side, quantile, inside=estimate) for side in (-1, 1))
-        return Limits(estimate, variance, low, high, profile.root_at_zero())
+        try:
+            root_at_zero = profile.towards_zero().root
+        except _NoMaximumError:
+            root_at_zero = np.nan
+        return Limits(estimate, variance, low, high, root_at_zero)
 
     def _limits_of_separated(self, row: np.ndarray, quantile: float) -> Limits:
         """The profile rises for ever to one side; or it is level, if the other terms separate the same rows."""
         profile = _Profile(self, row, _Top(self.solution.params, self.solution.bread, np.nan))
         try:
-            at_zero = profile.at(0.0)
+            # One of these may be so far up the rising side that the profile looks level there.
+            at_centre, at_zero = profile.at(profile.centre), profile.towards_zero()
         except _NoMaximumError:
             return Limits(np.nan, np.nan, np.nan, np.nan, np.nan)
-        if at_zero.root < _LEVEL:
-            return Limits(np.nan, np.nan, -np.inf, np.inf, 0.0)
-        rising = 1 if at_zero.slope > 0 else -1
+        lower = max(at_centre, at_zero, key=lambda trial: trial.root)
+        if lower.root < _LEVEL:
+            # It may yet fall further out. If it is level for as far as the solver can follow, it sets no limit.
+            low = np.fmax(profile.limit(-1, quantile, inside=profile.centre), -np.inf)
+            high = np.fmin(profile.limit(1, quantile, inside=profile.centre), np.inf)
+            return Limits(low + high, np.nan, low, high, 0.0)  # the sum is the open side, or NaN if both are open
+        rising = 1 if lower.slope > 0 else -1
         estimate = rising * np.inf
         limit = profile.limit(-rising, quantile, inside=estimate)
         low, high = (limit, estimate) if rising > 0 else (estimate, limit)
@@ -188,18 +215,15 @@ class _Profile:
                 return onwards * np.inf
         return np.nan
 
-    def root_at_zero(self) -> float:
-        """Zero may be hundreds of standard errors away, so walk there, and stop once the p-value is 0."""
+    def towards_zero(self) -> _Trial:
+        """The profile at 0, which may be hundreds of standard errors away; or on the way, once the p-value is 0."""
         value = self.centre
         while True:
             stride = self._stride(value)
             value -= np.clip(value, -stride, stride)
-            try:
-                root = self.at(value).root
-            except _NoMaximumError:
-                return np.nan
-            if value == 0 or root > _CERTAIN:
-                return root
+            trial = self.at(value)
+            if value == 0 or trial.root > _CERTAIN:
+                return trial
 
     def _stride(self, value: float) -> float:
         return max(_FIRST_STRIDE * self.error, abs(value - self.centre))

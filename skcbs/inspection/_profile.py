@@ -111,7 +111,7 @@ def profile_intervals(
                 remarks[term] = Remark.FIXED
                 found[term] = Limits(found[term, 0], 0.0, found[term, 0], found[term, 0], np.nan)
         estimate, variance, low, high, root = found.T
-        _warn_of_missing(summary.terms[has_profile & np.isnan([low, high]).any(axis=0)])
+        _warn_of_missing(summary.terms[has_profile & (effects > 0) & np.isnan([low, high, root]).any(axis=0)])
         scale = Scale.LOG if odds_ratios else Scale.IDENTITY
         return replace(
             summary,
@@ -195,8 +195,8 @@ def _design_effects(study: Study, rows: np.ndarray, has_profile: np.ndarray) -> 
 def _warn_of_missing(terms: np.ndarray) -> None:
     if len(terms):
         warn(
-            f"The solver could not follow the profile of {listing(terms)} to its limits, which are left as NaN. Pool "
-            "rare levels and look for extreme values in X, or use summary().",
+            f"The solver could not follow the profile of {listing(terms)} far enough, so some limits or p-values are NaN. "
+            "Pool rare levels and look for extreme values in X, or use summary().",
             ConvergenceWarning,
         )
 

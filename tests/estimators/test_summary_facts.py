@@ -87,13 +87,15 @@ def test_a_summary_lists_the_columns_that_are_not_features(study):
 @pytest.mark.parametrize(
     ("model", "expected"),
     [
-        (WESMLClassifier(skcbs.SamplingRates("rate", ignore_columns="id")), "'rate' (rates); 'id' (ignored)"),
+        (
+            WESMLClassifier(skcbs.SamplingRates({0: "rate", 1: 1.0}, ignore_columns="id")),
+            "'rate' (rates); 'id' (ignored)",
+        ),
         (WESMLClassifier(skcbs.ChoiceBasedSampler(0.5, id_column="id", random_state=0)), "'id' (ids)"),
         (skcbs.ConditionalLogit("rate", offset="id"), "'rate' (sets); 'id' (offset)"),
     ],
 )
 def test_each_column_is_listed_once_by_its_part(model, expected, case_control):
     X, y = case_control(60, 1)
-    frame = pd.DataFrame({"x": X[:, 0], "rate": np.resize([0.2, 0.4], 60), "id": np.arange(60) / 100})
-    frame["id"] = np.arange(60) if "ids" in expected else frame["id"]
+    frame = pd.DataFrame({"x": X[:, 0], "rate": np.repeat(np.linspace(0.1, 0.9, 15), 4), "id": np.arange(60)})
     assert model.fit(frame, y).summary().facts["Not features"] == expected

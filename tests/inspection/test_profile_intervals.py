@@ -106,7 +106,7 @@ def test_fixed_sizes_narrow_the_intercept_and_no_slope(case_control):
     random = profile_intervals(PriorCorrectedLogit(RandomSample()).fit(X, y), X, y)
     assert_allclose(limits(table)[:, 1:], limits(random)[:, 1:], atol=1e-6)
     assert_allclose(np.ptp(limits(table)[:, 0]), np.ptp(limits(model.summary())[:, 0]), rtol=0.01)
-    assert np.ptp(limits(table)[:, 0]) < 0.6 * np.ptp(limits(random)[:, 0])
+    assert random.std_error[0] ** 2 - table.std_error[0] ** 2 == pytest.approx((1 / np.bincount(y)).sum(), rel=1e-4)
 
 
 def test_cosslett_profile_tests_as_two_fits_do(study):
