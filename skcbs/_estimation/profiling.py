@@ -121,7 +121,7 @@ class Profiler:
         return Limits(estimate, variance, low, high, root_at_zero)
 
     def _limits_of_separated(self, row: np.ndarray, quantile: float) -> Limits:
-        """The profile rises for ever to one side; or it is level, if the other terms separate the same rows."""
+        """The profile rises for ever to one side, or is level where other terms separate the same rows."""
         profile = _Profile(self, row, _Top(self.solution.params, self.solution.bread, np.nan))
         try:
             # One of these may be so far up the rising side that the profile looks level there.

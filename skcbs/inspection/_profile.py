@@ -195,8 +195,8 @@ def _design_effects(study: Study, rows: np.ndarray, has_profile: np.ndarray) -> 
 def _warn_of_missing(terms: np.ndarray) -> None:
     if len(terms):
         warn(
-            f"The solver could not follow the profile of {listing(terms)} far enough, so some limits or p-values are NaN. "
-            "Pool rare levels and look for extreme values in X, or use summary().",
+            f"The solver could not follow the profile of {listing(terms)} far enough, so some limits or p-values "
+            "are NaN. Pool rare levels and look for extreme values in X, or use summary().",
             ConvergenceWarning,
         )
 

@@ -167,3 +167,15 @@ def test_firth_fits_rows_that_the_plain_fit_is_all_but_sure_of():
     X = np.column_stack([x, np.append(np.full(40, 2.0), 3)])
     model = PriorCorrectedLogit(RandomSample(), bias_correction="firth").fit(X, y)
     assert np.isfinite(limits(profile_intervals(model, X, y))).all()
+
+
+def test_a_profile_that_is_level_near_zero_still_has_its_limit():
+    """The second column tells only one case apart. That lets the intercept fall for ever, but not rise."""
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(200, 1, 30), np.full(30, 200)])
+    y = (X[:, 0] + rng.logistic(size=30) < 200) * 1
+    X[0], y[0] = [200, 1200], 1
+    table = profile_intervals(fit_separated(PriorCorrectedLogit(RandomSample(), alpha=0), X, y), X, y)
+    rest = profile_intervals(PriorCorrectedLogit(RandomSample()).fit(X[1:, :1], y[1:]), X[1:, :1], y[1:])
+    assert table.conf_low[0] == -np.inf
+    assert table.conf_high[0] == pytest.approx(rest.conf_high[0], rel=0.01)
