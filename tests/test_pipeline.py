@@ -194,3 +194,15 @@ def test_the_summary_is_the_last_steps(study):
     table = pipe.fit(study.features, study.y).summary(odds_ratios=True)
     np.testing.assert_allclose(table.estimate, np.exp(pipe[-1].params_))
     assert not hasattr(skcbs.make_pipeline(StandardScaler()), "summary")
+
+
+def test_a_step_that_works_in_place_leaves_the_callers_frame_alone_beside_a_hidden_column(study):
+    def stretch(X):
+        X.loc[:, "age"] *= 100
+        return X
+
+    X = study.features.assign(id=np.arange(len(study.y)) // 2)
+    before = X.copy()
+    model = skcbs.WESMLClassifier(skcbs.PopulationShares(0.03), cluster="id")
+    skcbs.make_pipeline(FunctionTransformer(stretch), model).fit(X, study.y).predict_proba(X)
+    assert X.equals(before)

@@ -64,7 +64,8 @@ def rough_dependence(index: Index, outcome: np.ndarray, penalty: Penalty | None)
 def _vanish(index: Index, outcome: np.ndarray, directions: np.ndarray) -> bool:
     """Whether these directions move no row's contrasts at all."""
 
-    # Directions of one term each, such as levels that the sample lacks, are tried at once. No two weights can cancel.
+    # Directions of one term each, such as levels that the sample lacks, are tried at once. Their weights are
+    # unrelated irrational numbers, so that columns which are not zero cannot cancel.
     is_lone = np.count_nonzero(directions, axis=0) == 1
     all_lone = directions[:, is_lone] @ np.sqrt(np.pi + np.arange(is_lone.sum()))
 
@@ -235,7 +236,7 @@ def _echelon(vectors: np.ndarray) -> np.ndarray:
     vectors[:] = vectors[:, np.argsort(~is_lone, kind="stable")]
     n_lone = int(is_lone.sum())
     last = np.abs(vectors).argmax(axis=0)
-    vectors[last[:n_lone]] = np.eye(n_lone, vectors.shape[1])
+    vectors[last[:n_lone]] = np.eye(n_lone, vectors.shape[1])  # each such term is 1 in its own vector, and else 0
     for column in range(n_lone, vectors.shape[1]):
         rest = np.abs(vectors[:, column:])
         rest /= rest.max(axis=0)

@@ -10,20 +10,20 @@ from skcbs._estimation.solve import solve
 from skcbs._likelihoods.by_set import SetLikelihood
 from skcbs._likelihoods.problem import Problem
 from skcbs._models.index import LinearIndex
-from skcbs._models.within_sets import Differences, clear_rounding, linear_part, median_of_rows, rows_of, with_fields
+from skcbs._models.within_sets import Differences, central_rows, clear_rounding, linear_part, rows_of, with_fields
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.matrix import Matrix
 
 
 def within_sets(matrix: Matrix, sets: Sets) -> Differences:
-    """The rows as `Sets` lays them out, each less the median of its set's `landmarks`.
+    """The rows as `Sets` lays them out, each less the most central of its set's `landmarks`.
 
     That changes no set's likelihood. It makes a column that is constant within sets exactly zero, and loses no digits
-    to a set's own level.
+    to a set's own level. The reference is a whole row, so that columns which sum to a constant come to sum to zero.
     """
     runs, landmarks = sets.runs, sets.source[sets.landmarks()]
     if sparse.issparse(matrix.data):
-        references = median_of_rows(matrix, landmarks)[runs.codes()]
+        references = rows_of(matrix, runs.spread(central_rows(matrix, landmarks)))
         data = sparse.diags_array(runs.spread(sets.signs)) @ (rows_of(matrix, sets.source) - references)
         data = sparse.csr_array(data).sorted_indices()
         clear_rounding(data, matrix, sets.source)
@@ -38,7 +38,8 @@ def within_sets(matrix: Matrix, sets: Sets) -> Differences:
             return ()
         own, rows = runs.part(which)
         block = matrix.block(rows) if is_in_order else rows_of(matrix, sets.source[rows])
-        np.subtract(block, own.spread(median_of_rows(matrix, landmarks[:, which])), out=data[rows])
+        references = rows_of(matrix, central_rows(matrix, landmarks[:, which]))
+        np.subtract(block, own.spread(references), out=data[rows])
         if sets.signs[which].min() < 0:
             data[rows] *= own.spread(sets.signs[which])[:, None]
         return ()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache, partial, reduce
 from operator import add
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from scipy import special
@@ -14,11 +14,12 @@ from skcbs._designs.strata import Strata
 from skcbs._estimation.recalibration import Correction
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.columns import in_fitted_order
+from skcbs._estimators.encoders import check_wrapped_encoders
 from skcbs._estimators.record import SampleRecord
 from skcbs._estimators.sample import Sample
 from skcbs._estimators.unwrap import is_frozen, transformers_of, unwrap
 from skcbs._estimators.wrapped.ensemble import POOL_FACTOR
-from skcbs._estimators.wrapped.fit_params import FitParams, routed
+from skcbs._estimators.wrapped.fit_params import FitParams, requests_of, routed
 from skcbs._estimators.wrapped.inner import check_inner, is_logit
 from skcbs._estimators.wrapped.own_rows import OwnRows
 from skcbs._estimators.wrapped.recalibration import FoldOptions, level_of_logit, recalibrate
@@ -27,7 +28,7 @@ from skcbs._estimators.wrapped.splitters import check_cv_argument
 from skcbs._estimators.wrapped.training import Training
 from skcbs._estimators.wrapped.weights import split_weights
 from skcbs._inputs.door import admit
-from skcbs._inputs.frames import column_names, copy_rows, is_frame
+from skcbs._inputs.frames import column_names, copy_rows, is_frame, is_lazy, n_rows
 from skcbs._inputs.messages import check_choice, listing, warn
 from skcbs._models.logit import Softmax
 from skcbs.exceptions import DesignError, DesignWarning
@@ -185,11 +186,16 @@ class CorrectedClassifier(DesignedClassifier):
         """The wrapped model's importances."""
         return self._passed_on("feature_importances_")
 
+    @property
+    def loglik_(self) -> NoReturn:
+        """A wrapped model has no likelihood of its own."""
+        raise AttributeError("CorrectedClassifier has no loglik_. Compare models by score, or metrics.performance.")
+
     def get_metadata_routing(self) -> MetadataRouter:
         """Where metadata go: the weights, cells and clusters to this estimator, and the rest to the wrapped one."""
         to_inner = MethodMapping().add(caller="fit", callee="fit")
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        return router.add(estimator=self.estimator, method_mapping=to_inner)
+        return router.add(estimator=requests_of(self.estimator), method_mapping=to_inner)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -218,12 +224,16 @@ class CorrectedClassifier(DesignedClassifier):
         **fit_params: Any,
     ) -> Sample:
         read = partial(super()._read_sample, X=X, y=y, sample_weight=sample_weight, cells=cells, cluster=cluster)
-        asked = sample = read(design)
-        if self.ensemble and asked.sampler is not None:
-            sample = read(asked.sampler._pooled(POOL_FACTOR))
-        params = FitParams.of(routed(self, fit_params), self.estimator, X, sample, asked)
-        shares = np.minimum(asked.strata.class_counts / sample.strata.class_counts, 1.0)
-        return WrappedSample(**vars(sample), params=params, member_shares=shares)
+        asked = read(design)
+        # An ensemble draws again, a larger pool. The first draw tells how large each of its models' samples is.
+        is_pooled = self.ensemble and asked.sampler is not None
+        sample = read(design._pooled(POOL_FACTOR)) if is_pooled else asked
+        return WrappedSample(
+            **vars(sample),
+            params=FitParams.of(routed(self, fit_params), self.estimator, X, sample, asked),
+            member_shares=np.minimum(asked.strata.class_counts / sample.strata.class_counts, 1.0),
+            n_given=None if is_lazy(X) else n_rows(X),
+        )
 
     def _fit_features(
         self, sample: Sample, record: SampleRecord, X: Any, names: Sequence[str] | None
@@ -236,12 +246,16 @@ class CorrectedClassifier(DesignedClassifier):
             X = _as_frozen_model_saw(X, self.estimator)
         columns = column_names(X) if is_frame(X) else None
         sample = sample.with_other_rows(lambda other: in_fitted_order(admit(other, record.ignored_columns), columns))
-        params = sample.params.with_evaluation(lambda sets: sets.at_rates(sample.member_shares * np.exp(-shift)))
         weights = rows.frequency if within is None else within
-        training = Training(self.estimator, X, rows.outcome, rows.classes, weights, params)
+        check_wrapped_encoders(self.estimator, X, sample.strata)
+        training = Training(self.estimator, X, rows.outcome, rows.classes, weights, sample.params)
+        rates = np.exp(-shift)  # at which the weighted sample holds each class of the population
 
-        ensemble = recalibrate(training, sample, shift, self._fold_options()) if self.ensemble else None
+        ensemble = None
+        if self.ensemble:
+            ensemble = recalibrate(training.at_rates(rates * sample.member_shares), sample, shift, self._fold_options())
         if ensemble is None:
+            training = training.at_rates(rates)
             fitted = training.fit()
             correction, models = self._correction(fitted, training, sample, shift), [fitted]
         else:

@@ -6,6 +6,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 from narwhals.dependencies import (
+    get_pandas,
     is_into_dataframe,
     is_into_series,
     is_pandas_dataframe,
@@ -131,6 +132,8 @@ def drop_columns(X: Any, names: Sequence[Any]) -> Any:
     if not present:
         return X
     if is_pandas_dataframe(X):
+        if get_pandas().__version__.startswith("2."):  # there a shallow copy writes through to X
+            return X.drop(columns=present)
         rest = X.copy(deep=False)  # several times faster than X.drop, which looks the other names up
         for name in present:
             del rest[name]

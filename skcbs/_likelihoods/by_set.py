@@ -17,7 +17,7 @@ from skcbs._numerics.matrix import spread_positions
 from skcbs._numerics.newton import Point
 
 _LEAST_SETS = 100  # from which an eighth of the sets, taken whole, can stand for all
-_ROWS_PER_CHOSEN = 4
+_ROWS_PER_CHOSEN = 4  # three controls per case give three quarters of the information of any number
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,6 @@ class SetLikelihood:
 
     def subsample(self) -> Self | None:
         n_sets = self.sets.runs.n_sets
-        # A set of many rows with one chosen tells no more than a few rows do.
         n_telling = min(self.index.n_rows, _ROWS_PER_CHOSEN * int(np.count_nonzero(self.sets.is_chosen)))
         if n_sets < _LEAST_SETS or not is_worth_a_subsample(n_telling, self.index.n_params):
             return None

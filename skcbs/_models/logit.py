@@ -22,10 +22,10 @@ class Logit(LogitFamily):
         is_capped = not against.max(initial=0.0) <= _LARGEST_EXPONENT
         odds = np.exp(np.minimum(against, _LARGEST_EXPONENT) if is_capped else against)
         loss = np.maximum(np.log1p(odds), against) if is_capped else np.log1p(odds, out=against)
-        minus_total = -1.0 - odds  # −1 / (1 − q)
-        minus_miss = np.divide(odds, minus_total, out=odds)  # −q
-        information = np.divide(minus_miss, minus_total, out=minus_total)[None, None] if with_hessian else None
-        score = np.multiply(sign, minus_miss, out=sign)
+        total = odds + 1.0  # 1 / (1 − q)
+        miss = np.divide(odds, total, out=odds)  # q
+        information = np.divide(miss, total, out=total)[None, None] if with_hessian else None
+        score = np.negative(np.multiply(sign, miss, out=sign), out=sign)
         return Terms(np.negative(loss, out=loss), score[None], information)
 
     def proba(self, index: np.ndarray) -> np.ndarray:

@@ -78,15 +78,14 @@ def clear_rounding(differences: Block, raw: Matrix, source: np.ndarray) -> None:
             differences[:, position] = 0.0
 
 
-def median_of_rows(matrix: Matrix, triples: np.ndarray) -> Block:
-    """Column by column, the median of each three rows, whose positions are (3, any)."""
-    first = rows_of(matrix, triples[0])
+def central_rows(matrix: Matrix, triples: np.ndarray) -> np.ndarray:
+    """Of each three rows, whose positions are (3, any), the one that is nearest the other two. It is no outlier."""
     if (triples == triples[0]).all():
-        return first
-    second, third = rows_of(matrix, triples[1]), rows_of(matrix, triples[2])
-    if sparse.issparse(first):
-        return first.minimum(second).maximum(first.maximum(second).minimum(third))
-    return np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
+        return triples[0]
+    first, second, third = (rows_of(matrix, positions) for positions in triples)
+    # The nearest row stands opposite the longest side of their triangle.
+    opposite_sides = [abs(one - other).sum(axis=1) for one, other in [(second, third), (first, third), (first, second)]]
+    return np.take_along_axis(triples, np.argmax(opposite_sides, axis=0)[None], axis=0)[0]
 
 
 def rows_of(matrix: Matrix, positions: np.ndarray) -> Block:

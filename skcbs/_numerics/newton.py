@@ -132,6 +132,7 @@ def maximize(
         return settled is None or settled(params, step, point)
 
     def last_inverse() -> np.ndarray:
+        """That of the exact Hessian, which is formed only now; or else the approximation that BFGS keeps."""
         if exact_inverse is not None:
             return exact_inverse.matrix
         assert inverse is not None

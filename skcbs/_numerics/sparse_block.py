@@ -60,7 +60,9 @@ class SparseBlock(sparse.csr_array):
         pairs_per_row = lengths * (lengths + 1) // 2
         if pairs_per_row.sum() > _MOST_PAIRS * self.nnz:
             return None
-        # Each value is paired with itself, and with the values after it in its row. Narrow integers save memory.
+        # Each value is paired with itself, and with the values after it in its row. For a row of three values,
+        # `own` is 0 1 2, `n_partners` is 3 2 1, `starts` is 0 3 5, and `partner` is 0 1 2 1 2 2.
+        # Narrow integers save memory.
         integer = np.int32 if max(n_columns**2, _MOST_PAIRS * self.nnz) < 2**31 else np.int64
         columns, own = self.indices.astype(integer, copy=False), np.arange(self.nnz, dtype=integer)
         n_partners = self.indptr[1:].repeat(lengths) - own

@@ -1,6 +1,7 @@
 """`ConditionalLogit`, against sums over every arrangement of a set's cases, and as users hold their data."""
 
 import pickle
+import warnings
 from itertools import combinations
 
 import numpy as np
@@ -374,3 +375,16 @@ def test_an_outlier_in_a_set_of_several_cases_costs_no_digits():
     expected = ConditionalLogit().fit(X[others], y[others], groups=groups[others])
     X[row, 0] = 1e9
     assert_allclose(ConditionalLogit().fit(X, y, groups=groups).covariance_, expected.covariance_, rtol=1e-6)
+
+
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_full_set_of_indicators_is_aliased_in_sets_of_several_cases(hold, seed):
+    rng = np.random.default_rng(seed)
+    x, levels = rng.normal(size=(300, 2)), np.eye(8)[rng.integers(8, size=300)]
+    y, sets = x[:, 1] + rng.logistic(size=300) > 1, np.arange(300) // 5
+    with warnings.catch_warnings(action="ignore", category=SeparationWarning):
+        full = ConditionalLogit().fit(hold(np.c_[x, levels]), y, groups=sets).summary()
+    without_last = ConditionalLogit().fit(np.c_[x, levels[:, :-1]], y, groups=sets).summary()
+    np.testing.assert_allclose(full.estimate[:-1], without_last.estimate, rtol=1e-7)
+    np.testing.assert_allclose(full.std_error[:-1], without_last.std_error, rtol=1e-7)

@@ -109,6 +109,8 @@ def test_an_ensemble_of_a_drawn_sample_or_a_table_of_counts_is_calibrated(world)
     table = X[["a", "b"]].round().assign(y=y).value_counts().reset_index()
     model.set_params(design=sampler()).fit(table[["a", "b"]], table.y, table["count"])
     assert model.predict_proba(X[["a", "b"]].round())[:, 1].mean() == pytest.approx(y.mean(), rel=0.06)
+    with pytest.raises(DesignError, match="table of counts"):
+        model.set_params(cv=KFold(3)).fit(table[["a", "b"]], table.y, table["count"])
 
 
 def test_an_ensemble_needs_folds(world):
@@ -153,6 +155,8 @@ def test_no_cluster_is_split(world, cv, ensemble):
         (GroupKFold(3), None, "needs groups"),
         ([(np.arange(60_000), np.arange(30_000))], None, "also predicts"),
         ([(np.arange(3), np.arange(3, 60_000))], None, "no row of some class"),
+        (PredefinedSplit(np.arange(6000) % 3), None, "fit was given 60,000"),
+        (PredefinedSplit(np.arange(90_000) % 3), None, "fit was given 60,000"),
         (1, None, "cv must be"),
         ("prefit", None, "cv must be"),
     ],
@@ -194,12 +198,12 @@ def encoding(encoder, column, **arguments):
 @pytest.mark.parametrize("last", [skcbs.WESMLClassifier(), skcbs.PriorCorrectedLogit(), CorrectedClassifier(tree())])
 def test_a_target_encoder_on_a_matched_column_is_refused(shops, last):
     X, y = shops
-    X = X.assign(alias="shop " + X.shop)
+    X = X.assign(alias="shop " + X.shop, till=X.shop + "-" + (X.kind % 2).astype(str))
     nested = make_pipeline(TargetEncoder(), StandardScaler())
     beside_sparse = make_column_transformer(
         (TargetEncoder(), ["shop"]), (OneHotEncoder(), ["kind"]), sparse_threshold=1
     )
-    for step in (encoding(TargetEncoder(), "shop"), encoding(nested, "alias"), beside_sparse):
+    for step in (encoding(TargetEncoder(), "shop"), encoding(nested, "alias"), encoding(nested, "till"), beside_sparse):
         with pytest.raises(DesignError, match="target encoder"):
             skcbs.make_pipeline(sampler(cells="shop"), step, last).fit(X, y)
 
@@ -219,3 +223,11 @@ def test_the_ways_out_for_a_target_encoder_give_the_right_risks(shops):
         sampler(cells="shop"), encoding(TargetEncoder(), "kind"), skcbs.WESMLClassifier()
     )
     assert other_column.fit(X, y).predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.08)
+
+
+def test_a_target_encoder_inside_the_wrapped_model_is_refused_too(shops):
+    X, y = shops
+    model = CorrectedClassifier(make_pipeline(encoding(TargetEncoder(), "shop"), tree()), sampler())
+    with pytest.raises(DesignError, match="target encoder"):
+        model.fit(X, y, cells=X.shop)
+    assert model.fit(X, y).predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.1)

@@ -8,6 +8,7 @@ import pytest
 import sklearn
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
@@ -26,7 +27,7 @@ class Spy(ClassifierMixin, BaseEstimator):
 
     fits: ClassVar[list] = []
 
-    def fit(self, X, y, sample_weight=None, tag=None, eval_set=None, eval_sample_weight=None, eval_init_score=None):
+    def fit(self, X, y, sample_weight=None, tag=None, eval_set=None, eval_sample_weight=None):
         self.seen_ = locals()
         Spy.fits.append(self.seen_)
         self.model_ = LogisticRegression().fit(np.asarray(X)[:, :1].astype(float), y, sample_weight)
@@ -73,11 +74,10 @@ def test_a_value_per_row_follows_its_row_into_every_fold(ensemble):
 
 def test_an_evaluation_set_as_long_as_x_is_drawn_from_on_its_own():
     (X, y), (X_val, y_val) = population(0), population(1)
-    model = CorrectedClassifier(Spy(), sampler()).fit(X, y, eval_set=[(X_val, y_val)], eval_init_score=[X_val.x])
+    model = CorrectedClassifier(Spy(), sampler()).fit(X, y, eval_set=[(X_val, y_val)])
     ((X_seen, y_seen),) = model.estimator_.seen_["eval_set"]
     assert np.bincount(y_seen).tolist() == [5 * y_val.sum(), y_val.sum()]
     np.testing.assert_array_equal(y_seen, y_val[X_seen.index])
-    np.testing.assert_array_equal(model.estimator_.seen_["eval_init_score"][0], X_seen.x)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_what_cannot_be_read_or_weighted_is_refused():
 def booster(name, X_val, y_val):
     """A booster with room to overfit, its fit parameters, and a function that gives the rounds that it kept."""
     if name == "scikit-learn":
-        model = HistGradientBoostingClassifier(max_iter=500, early_stopping=True, n_iter_no_change=5, learning_rate=0.2)
+        model = HistGradientBoostingClassifier(max_iter=500, n_iter_no_change=5, learning_rate=0.2)
         return model, {"X_val": X_val, "y_val": y_val}, lambda fitted: fitted.n_iter_
     library = pytest.importorskip(name.split()[0])
     pairs = {"eval_set": [(X_val, y_val)]}
@@ -197,3 +197,28 @@ def test_boosters_stop_early_with_categories_and_any_labels(name, labels):
     assert 0 < rounds(model.estimator_) < 100
     assert risk.mean() == pytest.approx(y.mean(), rel=0.1)
     assert log_loss(y_test, risk) < 1.05 * log_loss(y_test, truth)
+
+
+def test_parameters_that_would_mislead_are_refused():
+    lightgbm = pytest.importorskip("lightgbm")
+    X, y = population(0)
+    trees = lightgbm.LGBMClassifier(n_estimators=30, num_leaves=4, verbose=-1, n_jobs=1)
+    model, earlier = CorrectedClassifier(trees, sampler()), sklearn.clone(trees).fit(*sampler().fit_resample(X, y))
+    with pytest.raises(ValueError, match="would leave init_score out"):
+        model.fit(X, y, init_score=X.x)
+    with pytest.raises(TypeError, match="give them as cluster="):
+        model.fit(X, y, groups=X.index)
+    with pytest.raises(TypeError, match="frozen model is not fitted"):
+        CorrectedClassifier(FrozenEstimator(earlier), skcbs.RandomSample()).fit(X, y, sample_wieght=None)
+    with pytest.raises(ValueError, match="Every fold would start from init_model"):
+        model.fit(X, y, init_model=earlier)
+    model.set_params(method="prior").fit(X, y, init_model=earlier)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.1)
+
+
+def test_catboost_gets_its_set_under_routing():
+    (X, y), validation = population(0), population(1)
+    inner, params, rounds = booster("catboost", *validation)
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipe = skcbs.make_pipeline(sampler(), doubled(), CorrectedClassifier(inner, cv=2)).fit(X, y, **params)
+    assert rounds(pipe[-1].estimator_) < 100

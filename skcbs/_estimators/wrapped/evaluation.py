@@ -14,23 +14,20 @@ from skcbs._designs.base import Design
 from skcbs._estimators.sample import Sample, checked_design, read_sample
 from skcbs._estimators.scoring import check_scored_classes, scoring_weights
 from skcbs._estimators.wrapped.boosters import WEIGHT_ARGUMENTS, is_from, weight_argument, weighted_pool
-from skcbs._inputs.frames import follow_rows
 from skcbs._sampling.base import Sampler, split_outcome
 from skcbs.exceptions import DesignError
 
 _PAIRS = "eval_set"
 _LABELS_OF = {"X_val": "y_val", "eval_X": "eval_y"}  # in scikit-learn, and in LightGBM
-_OFFSETS = ("eval_init_score", "base_margin_eval_set")
 _HARMLESS = 1.25  # a ratio of weights that can be left out, since it hardly moves the round of least loss
 
 
 class EvaluationSet(NamedTuple):
-    """The rows that were kept, with their population weights, and any offsets by the name of their argument."""
+    """The rows that were kept, with their weights."""
 
     X: Any
     outcome: np.ndarray
     weights: np.ndarray
-    offsets: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -52,12 +49,12 @@ class Evaluation:
         """The sets in the form that they came in, with weights in the form that the classifier takes."""
         features, weights = [each.X for each in self.sets], [each.weights for each in self.sets]
         targets = [labels.take(each.outcome) for each in self.sets]
-        arguments: dict[str, Any] = {name: [each.offsets[name] for each in self.sets] for name in self.sets[0].offsets}
         if self.argument == _PAIRS and is_from("catboost", classifier):
             parts = zip(features, targets, weights, strict=True)
             return {_PAIRS: [weighted_pool(classifier, *part, fit_params) for part in parts]}
 
         name = weight_argument(classifier)
+        arguments: dict[str, Any] = {}
         if name is None:
             _refuse_unequal(weights, classifier)
         else:
@@ -78,15 +75,10 @@ def read_evaluation(params: dict[str, Any], sample: Sample) -> tuple[Evaluation 
         raise ValueError(f"fit got both {given[0]} and {given[1]}. Give the evaluation sets in one of them.")
     argument, others = given[0], dict(params)
     pairs = _pop_pairs(others, argument)
-    frequencies = _pop_by_set(others, WEIGHT_ARGUMENTS, len(pairs))
-    offsets = _pop_by_set(others, _OFFSETS, len(pairs))
-
     sets = []
-    for position, (X, y) in enumerate(pairs):
-        frequency = next((values[position] for values in frequencies.values()), None)
-        own_offsets = {name: values[position] for name, values in offsets.items()}
+    for (X, y), frequency in zip(pairs, _pop_frequencies(others, len(pairs)), strict=True):
         try:
-            sets.append(_read_set(sample, X, y, frequency, own_offsets))
+            sets.append(_read_set(sample, X, y, frequency))
         except ValueError as error:
             raise type(error)(f"{argument} is read as X is, under the same design. {error}") from error
     return (Evaluation(argument, sets) if sets else None), others
@@ -110,25 +102,24 @@ def _pop_pairs(params: dict[str, Any], argument: str) -> list[tuple[Any, Any]]:
     return list(zip(given, labels, strict=True)) if isinstance(given, tuple) else [(given, labels)]
 
 
-def _pop_by_set(params: dict[str, Any], names: tuple[str, ...], n_sets: int) -> dict[str, list[Any]]:
-    """Those of these arguments that were given, each as a list with an entry per set."""
-    found = {}
-    for name in names:
-        values = params.pop(name, None)
-        if values is not None:
-            found[name] = [values] if name == "sample_weight_val" else list(values)
-            if len(found[name]) != n_sets:
+def _pop_frequencies(params: dict[str, Any], n_sets: int) -> list[Any]:
+    """Each set's frequencies, or None."""
+    for name in WEIGHT_ARGUMENTS:
+        given = params.pop(name, None)
+        if given is not None:
+            by_set = [given] if name == "sample_weight_val" else list(given)
+            if len(by_set) != n_sets:
                 raise ValueError(f"{name} must be a list with an array for each of the {n_sets} evaluation sets.")
-    return found
+            return by_set
+    return [None] * n_sets
 
 
-def _read_set(sample: Sample, X: Any, y: Any, frequency: Any, offsets: dict[str, Any]) -> EvaluationSet:
+def _read_set(sample: Sample, X: Any, y: Any, frequency: Any) -> EvaluationSet:
     design: Design | Sampler = sample.sampler or sample.design
     if sample.strata.rows.cells is not None and not design._cell_names():
         raise DesignError("Its cells are not known, since cells= has values only for X. Name the cell columns instead.")
     if isinstance(design, Sampler):
         drawn = read_sample(checked_design(design), X, y, sample_weight=frequency)
-        offsets = follow_rows(offsets, X, drawn.indices) if offsets else {}
         X, rows, weights = drawn.X, drawn.strata.rows, drawn.strata.population_weights()
         check_scored_classes(rows, sample.strata.rows.classes)
     else:
@@ -136,7 +127,7 @@ def _read_set(sample: Sample, X: Any, y: Any, frequency: Any, offsets: dict[str,
         rows = design._read(X, y, None, frequency)
         check_scored_classes(rows, sample.strata.rows.classes)
         weights = scoring_weights(design, rows, sample.class_mix)
-    return EvaluationSet(X, rows.outcome, weights, offsets)
+    return EvaluationSet(X, rows.outcome, weights)
 
 
 def _refuse_unequal(weights: list[np.ndarray], classifier: Any) -> None:

@@ -3,18 +3,22 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.metadata_routing import MetadataRequest, process_routing
 
 from skcbs._estimators.sample import Sample
+from skcbs._estimators.unwrap import is_frozen
+from skcbs._estimators.wrapped.boosters import refuse_offsets
 from skcbs._estimators.wrapped.evaluation import Evaluation, read_evaluation
 from skcbs._estimators.wrapped.inner import final_classifier
 from skcbs._inputs.door import check_aligned
 from skcbs._inputs.frames import is_lazy, params_by_row, take_rows
+from skcbs._inputs.messages import listing
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,15 @@ class FitParams:
 
         `asked` is the sample that the design asked for. It differs only from an ensemble's pool.
         """
-        _, prefix = final_classifier(estimator)
-        own = {key.removeprefix(prefix): value for key, value in params.items() if "__" not in key.removeprefix(prefix)}
-        others = {key: value for key, value in params.items() if "__" in key.removeprefix(prefix)}
-        if "sample_weight" in own:
-            raise TypeError("Pass the weights as fit(X, y, sample_weight=...), so that the design is applied to them.")
+        classifier, prefix = final_classifier(estimator)
+        own, others = {}, {}
+        for key, value in params.items():
+            name = key.removeprefix(prefix)
+            if "__" in name:  # it is for an earlier step of a pipeline
+                others[key] = value
+            else:
+                own[name] = value
+        _check_own(own, estimator, classifier)
         evaluation, own = read_evaluation(own, asked)
         params = others | {prefix + key: value for key, value in own.items()}
 
@@ -66,15 +74,35 @@ class FitParams:
         return replace(self, by_row={key: take_rows(value, rows) for key, value in self.by_row.items()})
 
 
-def routed(owner: Any, params: dict[str, Any]) -> dict[str, Any]:
-    """The parameters of the owner's ``estimator``, under the names that it takes them by when routing is off.
+def _check_own(params: dict[str, Any], estimator: Any, classifier: Any) -> None:
+    if params and is_frozen(estimator):
+        raise TypeError(f"fit got {listing(params)}, but a frozen model is not fitted, and takes no parameters.")
+    if "sample_weight" in params:
+        raise TypeError("Pass the weights as fit(X, y, sample_weight=...), so that the design is applied to them.")
+    if "groups" in params and classifier is estimator and "groups" not in signature(classifier.fit).parameters:
+        raise TypeError(f"{type(classifier).__name__} takes no groups. For the folds of cv, give them as cluster=.")
+    refuse_offsets(classifier, params)
 
-    A classifier that knows nothing of metadata routing, as CatBoost does not, gets all of them.
+
+def requests_of(estimator: Any) -> Any:
+    """What answers for a model under metadata routing.
+
+    A classifier that knows nothing of routing, as CatBoost does not, is taken to request all that its ``fit`` names.
     """
-    can_request = hasattr(final_classifier(owner.estimator)[0], "get_metadata_routing")
-    if not (params and get_config()["enable_metadata_routing"] and can_request):
+    classifier, _ = final_classifier(estimator)
+    if hasattr(classifier, "get_metadata_routing"):
+        return estimator
+    requests = MetadataRequest(owner=type(classifier).__name__)
+    for name in signature(classifier.fit).parameters.keys() - {"X", "y", "sample_weight"}:
+        requests.fit.add_request(param=name, alias=True)
+    return requests
+
+
+def routed(owner: Any, params: dict[str, Any]) -> dict[str, Any]:
+    """The parameters of the owner's ``estimator``, under the names that it takes them by when routing is off."""
+    if not (params and get_config()["enable_metadata_routing"]):
         return params
-    return _by_step(owner.estimator, process_routing(owner, "fit", **params)["estimator"]["fit"])
+    return _by_step(requests_of(owner.estimator), process_routing(owner, "fit", **params)["estimator"]["fit"])
 
 
 def _by_step(estimator: Any, params: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from scipy import special
 from sklearn.utils.parallel import Parallel, delayed
 
 from skcbs._estimation.recalibration import Correction, estimate_correction
+from skcbs._estimators.wrapped.boosters import refuse_earlier_model
 from skcbs._estimators.wrapped.ensemble import with_own_rows
 from skcbs._estimators.wrapped.folds import folds_by_cluster, folds_without_clusters, parts_of_counts
 from skcbs._estimators.wrapped.own_rows import OwnRows
@@ -66,6 +67,7 @@ def recalibrate(
         return None
 
     # 1. Predict each row from the folds that do not hold it.
+    refuse_earlier_model(training.params.fixed)
     folds = _folds(options.cv, X, sample, case, units)
     if sample.sampler is not None and options.ensemble:
         rng = generator(sample.sampler.random_state)
@@ -112,6 +114,11 @@ def level_of_logit(own: OwnRows, shift: np.ndarray) -> Correction:
 
 def _folds(cv: Any, X: Any, sample: WrappedSample, case: int, units: np.ndarray | None) -> list[Fold]:
     if not isinstance(cv, Integral):
+        if units is not None:
+            raise DesignError(
+                "These rows are a table of counts, and a splitter would hold a pattern's cases out from its controls. "
+                "Give cv a number of folds, which deals out the units."
+            )
         return folds_of_splitter(cv, X, sample)
     n_folds, outcome = int(cv), sample.strata.rows.outcome.astype(np.intp)
     if units is not None:

@@ -19,10 +19,13 @@ class WrappedSample(Sample):
     params : FitParams
     member_shares : ndarray of shape (n_classes,)
         The share of each class's rows that one model is fitted to. It is under 1 only in an ensemble's pool.
+    n_given : int or None
+        The number of rows that ``fit`` was given; None for a lazy frame.
     """
 
     params: FitParams
     member_shares: np.ndarray
+    n_given: int | None
 
     def with_other_rows(self, transform: Callable[[Any], Any]) -> Self:
         return replace(self, params=self.params.with_evaluation(lambda sets: sets.transformed(transform)))

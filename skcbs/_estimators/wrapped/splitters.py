@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit, check_cv
 
 from skcbs._designs.clusters import Clusters
-from skcbs._estimators.sample import Sample
 from skcbs._estimators.wrapped.folds import linked_groups
-from skcbs._inputs.frames import is_lazy, n_rows
+from skcbs._estimators.wrapped.sample import WrappedSample
+from skcbs._inputs.frames import n_rows
 from skcbs.exceptions import DesignError
 
 
@@ -32,7 +32,7 @@ def complementary(held_out: np.ndarray) -> list[Fold]:
     return [Fold(1 - test, test) for test in held_out if test.any()]
 
 
-def folds_of_splitter(cv: Any, X: Any, sample: Sample) -> list[Fold]:
+def folds_of_splitter(cv: Any, X: Any, sample: WrappedSample) -> list[Fold]:
     """The user's folds of the sample, whose features are X."""
     outcome = sample.strata.rows.outcome
     if isinstance(cv, PredefinedSplit) or not hasattr(cv, "split"):
@@ -55,12 +55,20 @@ def folds_of_splitter(cv: Any, X: Any, sample: Sample) -> list[Fold]:
     return folds
 
 
-def _by_input_position(cv: Any, sample: Sample) -> list[Fold]:
+def _by_input_position(cv: Any, sample: WrappedSample) -> list[Fold]:
     """Folds that name the rows that `fit` was given, of which a sampler kept only some."""
-    if is_lazy(sample.undrawn_X):
+    if sample.n_given is None:
         raise DesignError("A lazy frame has no row positions for cv to name. Give a splitter, such as KFold().")
     kept = np.arange(n_rows(sample.X)) if sample.indices is None else sample.indices
-    return [Fold(*(np.isin(kept, _positions(rows)) * 1.0 for rows in split)) for split in cv.split()]
+    splits = [(_positions(train), _positions(test)) for train, test in cv.split()]
+    named = np.concatenate([rows for split in splits for rows in split])
+    lacks_rows = isinstance(cv, PredefinedSplit) and len(cv.test_fold) < sample.n_given
+    if lacks_rows or named.min() < 0 or named.max() >= sample.n_given:
+        raise DesignError(
+            f"cv names the rows {named.min():,} to {named.max():,}, and fit was given {sample.n_given:,}. Inside another "
+            "cross-validation the positions differ, so give a splitter, such as TimeSeriesSplit()."
+        )
+    return [Fold(np.isin(kept, train) * 1.0, np.isin(kept, test) * 1.0) for train, test in splits]
 
 
 def _positions(rows: Any) -> np.ndarray:

@@ -8,7 +8,7 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from skcbs._estimators.unwrap import is_frozen, transformers_of
-from skcbs._estimators.wrapped.boosters import labels_for, unfitted_copy
+from skcbs._estimators.wrapped.boosters import labels_for, switch_on_stopping, unfitted_copy
 from skcbs._estimators.wrapped.evaluation import Evaluation
 from skcbs._estimators.wrapped.fit_params import FitParams
 from skcbs._estimators.wrapped.inner import check_fitted_inner, check_takes_weights, final_classifier, passed_to
@@ -25,6 +25,10 @@ class Training:
     classes: np.ndarray
     weights: np.ndarray | None
     params: FitParams
+
+    def at_rates(self, rates: np.ndarray) -> Self:
+        """With any evaluation sets weighted for a model whose rows hold the classes at these rates."""
+        return replace(self, params=self.params.with_evaluation(lambda sets: sets.at_rates(rates)))
 
     def part(self, shares: np.ndarray) -> Self:
         """This share of each row. Only a weighted row, which may stand for many, has a share between 0 and 1."""
@@ -61,10 +65,13 @@ def _fit_evaluating(
     if not isinstance(model, Pipeline):
         _refuse_hidden_transformers(model)
         classifier, prefix = final_classifier(model)
+        switch_on_stopping(classifier)
         own = {key.removeprefix(prefix): value for key, value in params.items()}
         arguments = evaluation.as_arguments(classifier, labels, own)
         model.fit(X, y, **params, **{prefix + key: value for key, value in arguments.items()})
         return
+    if any(hasattr(step, "fit_resample") for _, step in model.steps[:-1]):
+        raise ValueError("A resampler would leave the model on another scale than its evaluation set. Take it out.")
     name, last = model.steps[-1]
     own = {key.removeprefix(f"{name}__"): value for key, value in params.items() if key.startswith(f"{name}__")}
     others = {key: value for key, value in params.items() if not key.startswith(f"{name}__")}
