@@ -32,7 +32,8 @@ class Interval(NamedTuple):
 
     def capped(self, most: float) -> "Interval":
         """For a metric that cannot exceed `most`."""
-        return self._replace(estimate=min(self.estimate, most), conf_high=min(self.conf_high, most))
+        estimate, conf_low, conf_high = np.minimum([self.estimate, self.conf_low, self.conf_high], most)
+        return Interval(estimate, self.std_error, conf_low, conf_high)
 
 
 @dataclass(frozen=True)
