@@ -72,22 +72,21 @@ class Evaluation:
         if tail is None:
             return Interval(estimate, error, low, high)
 
+        # Smoothing adds Σ g (smoothed − sampled controls) to the estimate, where g is `by_controls`.
         by_controls = as_control * weights.sum()
+        curves = [tail.fitted, *self._extreme_rankings]
+        centre, *at_limits = (estimate + (curve.controls - ranking.controls) @ by_controls for curve in curves)
+        if centre <= _ROUNDING * estimate:  # zero has no logarithm
+            return Interval(estimate, error, low, high)
+        of_controls = Linearized(centre, np.zeros_like(by_controls), by_controls)
+        added = ranking.row_scores(tail.before_smoothing(of_controls)) - ranking.row_scores(of_controls)
+        curve_error = self._std_error(weights * (values - centre * counted) + added, centre)
 
-        def under(smoothed: Ranking) -> float:
-            return estimate + (smoothed.controls - ranking.controls) @ by_controls
-
-        centre = under(tail.fitted)
-        if centre > _ROUNDING * estimate:
-            # Smoothing adds Σ g (smoothed − sampled controls), and the rows' scores of that sum.
-            of_controls = Linearized(centre, np.zeros_like(by_controls), by_controls)
-            added = ranking.row_scores(tail.before_smoothing(of_controls)) - ranking.row_scores(of_controls)
-            by_rows = self._n_errors * self._std_error(weights * (values - centre * counted) + added, centre) / centre
-            at_limits = sorted(under(smoothed) / centre for smoothed in self._extreme_rankings)
-            by_slope = np.log(np.maximum(at_limits, _ROUNDING))
-            curve_low, curve_high = centre * np.exp(_SIDES * np.hypot(by_rows, by_slope))
-            low, high = min(low, curve_low), max(high, curve_high)
-        return Interval(estimate, error, low, high)
+        # The distances add in squares, as in `_fraction`, but on the log scale.
+        by_rows = self._n_errors * curve_error / centre
+        by_slope = np.log(np.maximum(np.sort(at_limits) / centre, _ROUNDING))
+        curve_low, curve_high = centre * np.exp(_SIDES * np.hypot(by_rows, by_slope))
+        return Interval(estimate, error, min(low, curve_low), max(high, curve_high))
 
     def roc_auc(self) -> Interval:
         metric, is_case = self.ranking.roc_auc(), self.ranking.is_case
