@@ -8,7 +8,8 @@ With v a row's index, p(v) a class's probability and d_j = ∂v/∂x_j the direc
 
 (Greene 2018, ch. 17). The parameters enter through both v and d_j, so each jacobian has two parts.
 
-In the einsums, j runs over features, c and d over classes, k and l over the index, m over rows and p over parameters.
+In the einsums, j runs over features, c and d over classes, k and l over the index, g over subgroups, m over rows and
+p over parameters.
 """
 
 from collections.abc import Callable
@@ -87,9 +88,12 @@ class Directions:
 
         mean = self.averager.average(self.index, quantity, n_classes * height)
         mix = np.einsum("jk,cd->jcdk", self.direction[positions], np.eye(n_classes)).reshape(-1, n_classes * height)
-        through_direction = np.einsum("ck,jkp->jcp", mean.estimate.reshape(n_classes, height), self.jacobian[positions])
-        jacobian = mix @ mean.jacobian + through_direction.reshape(len(mix), -1)
-        return Effect(mix @ mean.estimate, jacobian, mix, mean.rows)
+        gradient = mean.estimate.reshape(n_classes, height, -1)
+        estimate = np.einsum("jk,ckg->jcg", self.direction[positions], gradient).ravel()
+        through_index = mix @ mean.jacobian.reshape(n_classes * height, -1)
+        through_direction = np.einsum("ckg,jkp->jcgp", gradient, self.jacobian[positions])
+        jacobian = through_index.reshape(len(estimate), -1) + through_direction.reshape(len(estimate), -1)
+        return Effect(estimate, jacobian, mix.repeat(len(self.averager.subgroups), axis=0), mean.rows)
 
     def flips(self, positions: np.ndarray) -> Effect:
         """Average changes from 0 to 1.
@@ -134,17 +138,19 @@ class Directions:
     def _by_feature(self, positions: np.ndarray, term: Callable[[np.ndarray, slice], _RowEffects]) -> Effect:
         """The average of the rows' effects that `term` gives."""
         size = len(positions) * len(self.classes)
+        subgroups, weights = self.averager.subgroups, self.averager.weights
         by_block = {}  # keyed by first row, so that the order of the sum does not depend on the threads
 
         def quantity(values: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
             own, in_index, in_direction = term(values, rows)
-            by_block[rows.start] = np.dot(in_direction.reshape(-1, own.shape[-1]), self.averager.weights[rows])
+            by_block[rows.start] = subgroups.sums(in_direction.reshape(-1, own.shape[-1]), weights[rows], rows)
             return own.reshape(size, -1), in_index.reshape(size, self.index.height, -1)
 
         effect = self.averager.average(self.index, quantity, size)
         mean = np.sum([by_block[start] for start in sorted(by_block)], axis=0)
-        through_direction = mean.reshape(len(positions), len(self.classes), -1) @ self.jacobian[positions]
-        return effect._replace(jacobian=effect.jacobian + through_direction.reshape(size, -1))
+        mean = mean.reshape(len(positions), len(self.classes), self.index.height, len(subgroups))
+        through_direction = np.einsum("jckg,jkp->jcgp", mean, self.jacobian[positions])
+        return effect._replace(jacobian=effect.jacobian + through_direction.reshape(effect.jacobian.shape))
 
 
 def is_indicator(numbers: np.ndarray) -> bool:

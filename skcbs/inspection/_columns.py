@@ -39,10 +39,8 @@ class Column(NamedTuple):
         rows = np.flatnonzero(self._is_present())
         levels, codes = encode(take_rows(self.values, rows), f"Column {self.name!r}")
         _, first_seen = np.unique(codes, return_index=True)
-        found = dict(zip(plain_list(levels), rows[first_seen].tolist(), strict=True))
-        dtype = getattr(self.values, "dtype", None)
-        declared = [plain(level) for level in getattr(dtype, "categories", ())]
-        return {level: found[level] for level in declared if level in found} | found
+        found = plain_list(levels)
+        return {found[k]: int(rows[first_seen[k]]) for k in in_declared_order(found, self.values)}
 
     def changed(self, change: Any) -> Any:
         """X with this column set to one value, or to a function of its present values."""
@@ -157,6 +155,13 @@ def find_column(X: Any, key: Any) -> Any:
     if key not in names:
         raise ValueError(f"X has no column {key!r}. Its columns are {listing(keys)}.")
     return names[key]
+
+
+def in_declared_order(levels: list[Any], values: Any) -> list[int]:
+    """The positions of a column's `plain` levels, in the order of its categories if it declares any."""
+    position = {level: k for k, level in enumerate(levels)}
+    declared = [plain(level) for level in getattr(getattr(values, "dtype", None), "categories", ())]
+    return list(dict.fromkeys(position[level] for level in [*declared, *levels] if level in position))
 
 
 def _are_present(values: np.ndarray) -> np.ndarray:

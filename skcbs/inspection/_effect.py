@@ -8,6 +8,9 @@ estimated. For a smooth function f of such averages, row i's influence has a ter
 
 where u_i is the row's score and B the fit's bread. The design's meat turns the z_i into a covariance, as it does for
 the scores of a fit.
+
+Within a subgroup, w sums to 1 over its rows and is 0 elsewhere. The second term still runs over every row, and the
+design is still that of the whole sample: this is a domain estimate (Särndal, Swensson and Wretman 1992, ch. 10).
 """
 
 from collections.abc import Callable, Sequence
@@ -31,6 +34,7 @@ from skcbs.inspection._predictor import Predictor
 from skcbs.inspection._projection import project
 from skcbs.inspection._response import response
 from skcbs.inspection._study import Study
+from skcbs.inspection._subgroups import LEAST_SIZE, Subgroups
 
 _ROUNDING = 1e-5  # a relative size that is only the error of the solver or of a finite difference
 
@@ -39,36 +43,44 @@ Quantity = Callable[[np.ndarray, slice], tuple[np.ndarray, np.ndarray]]
 
 
 class Averager:
-    """Takes population averages over the rows of a study, and reports them."""
+    """Takes population averages over the rows of a study, within each subgroup, and reports them."""
 
-    def __init__(self, study: Study, classes: list[int]) -> None:
+    def __init__(self, study: Study, classes: list[int], subgroups: Subgroups) -> None:
         self.study = study
         self.predictor = study.predictor
         self.classes = classes
-        self.weights = study.weights()
+        self.subgroups = subgroups
+        self.weights = subgroups.normalise(study.weights())
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any, pos_label: Any, sample_weight: Any, cells: Any, cluster: Any) -> "Averager":
+    def of(
+        cls, model: Any, X: Any, y: Any, pos_label: Any, sample_weight: Any, cells: Any, cluster: Any, by: Any = None
+    ) -> "Averager":
         """From the arguments of a public function."""
         predictor = Predictor.of(model)
         predictor.estimator._check_level()
-        return cls(Study.of(predictor, X, y, sample_weight, cells, cluster), predictor.classes(pos_label))
+        study = Study.of(predictor, X, y, sample_weight, cells, cluster)
+        return cls(study, predictor.classes(pos_label), Subgroups.of(by, X, study))
 
     def average(self, index: Index, quantity: Quantity, size: int) -> Effect:
-        """m = Σ w_i q_i and ∂m/∂θ = Σ w_i ∂q_i/∂θ, for a quantity that gives `size` numbers per row."""
-        params = self.predictor.solution.params
+        """m = Σ w_i q_i and ∂m/∂θ = Σ w_i ∂q_i/∂θ, for a quantity that gives `size` numbers per row.
+
+        The terms run by number, and within it by subgroup. A term's `mix` applies to the rows of its own subgroup.
+        """
+        params, subgroups = self.predictor.solution.params, self.subgroups
         by_row = np.empty((size, index.n_rows))
 
         def block_sums(rows: slice) -> tuple:
             data, weights = index.block(rows), self.weights[rows]
             by_row[:, rows], gradients = quantity(index.matvec(data, params), rows)
-            total = np.dot(by_row[:, rows], weights)
-            jacobian = np.array([index.rmatvec(data, gradient * weights) for gradient in gradients])
-            return total, jacobian
+            total = subgroups.sums(by_row[:, rows], weights, rows)
+            jacobian = [subgroups.rmatvec(index, data, gradient * weights, rows) for gradient in gradients]
+            return total.ravel(), np.concatenate(jacobian)
 
+        width = index.width + 2 * size * index.height
         with np.errstate(all="ignore"):
-            estimate, jacobian = sum_blocks(block_sums, index.n_rows, index.width + 2 * size * index.height)
-        return Effect(estimate, jacobian, np.eye(size), by_row)
+            estimate, jacobian = sum_blocks(block_sums, index.n_rows, width)
+        return Effect(estimate, jacobian, np.eye(size).repeat(len(subgroups), axis=0), by_row)
 
     def risks(self, index: Index, factor: np.ndarray | None = None) -> Effect:
         """The average probability of each class, times each row's `factor`."""
@@ -83,9 +95,11 @@ class Averager:
         self, effect: Effect, terms: Sequence[Any], scale: Scale, facts: dict[str, str], **table: Any
     ) -> Estimates:
         """The table of an effect, whose interval is found on `scale`."""
+        terms = self.subgroups.terms(terms)
         remarks = self._remarks(effect)
+        too_small = self.subgroups.too_small(self.study)
         with np.errstate(all="ignore"):
-            variance = self._reported_variance(effect)
+            variance = self._reported_variance(effect, too_small)
             estimate, error = scale.transform(effect.estimate, np.sqrt(variance))
         _refuse_negative((variance < 0) & (remarks == Remark.NONE), terms)
         return Estimates._from_normal(
@@ -93,13 +107,13 @@ class Averager:
             estimate,
             error,
             scale=scale,
-            facts=self._facts(facts),
+            facts=self._facts(facts, too_small),
             remarks=remarks,
             df=self.predictor.fit.df,
             **table,
         )
 
-    def _facts(self, extra: dict[str, str]) -> dict[str, str]:
+    def _facts(self, extra: dict[str, str], too_small: np.ndarray) -> dict[str, str]:
         facts = self.predictor.facts(self.classes)
         if isinstance(self.study.averaged.strata, BackgroundStrata):
             facts["Averaged over"] = "the background"
@@ -112,6 +126,9 @@ class Averager:
         if covariance is not None:
             kind = describe_covariance(covariance) if self.study.problem.clusters else "sandwich"
             facts["Standard errors"] = f"{kind}, for the coefficients and the averaging"
+        if too_small.any():
+            names = listing(np.array(self.subgroups.names)[too_small])
+            facts["No interval"] = f"{names} (in effect, under {LEAST_SIZE} rows or clusters)"
         return facts
 
     def _remarks(self, effect: Effect) -> np.ndarray:
@@ -123,18 +140,23 @@ class Averager:
         remarks[_rests_on_aliased(effect.jacobian, self.predictor.solution, self.study.hessian)] = Remark.ALIASED
         return remarks
 
-    def _reported_variance(self, effect: Effect) -> np.ndarray:
+    def _reported_variance(self, effect: Effect, too_small: np.ndarray) -> np.ndarray:
         fit, study = self.predictor.fit, self.study
+        variance = np.full(len(effect.estimate), np.nan)
         if fit.covariance is None:
-            return np.full(len(effect.estimate), np.nan)
-        variance = self._variance(effect, study.likelihood.scores(study.point), fit.covariance.unseen)
+            return variance
+        scores = study.likelihood.scores(study.point)
+        # Every row has an influence on every subgroup. One subgroup at a time keeps those to the size of one table's.
+        for position in np.flatnonzero(~too_small):
+            terms = np.arange(position, len(variance), len(self.subgroups))
+            variance[terms] = self._variance(effect.take(terms), position, scores, fit.covariance.unseen)
         # The design can fix an effect, as known shares fix the average risk. Its variance is then only rounding.
         model_variance = _quadratic(effect.jacobian, fit.solution.bread)
         is_fixed = np.abs(variance) <= _ROUNDING**2 * model_variance
         return np.where(is_fixed, 0.0, variance)
 
-    def _variance(self, effect: Effect, scores: Scores, unseen: np.ndarray | None) -> np.ndarray:
-        """The variance of Σ z_i, with z_i = a_i + c_i: the terms of the averaging and of the coefficients.
+    def _variance(self, effect: Effect, subgroup: int, scores: Scores, unseen: np.ndarray | None) -> np.ndarray:
+        """One subgroup's variance of Σ z_i, with z_i = a_i + c_i: the terms of the averaging and of the coefficients.
 
         Where a sampler drew the fitted rows, the a_i run over its whole population and the c_i over the sample. With
         M the sample's meat and M₀ the population's, and c_i = 0 outside the sample, the covariance is then
@@ -145,27 +167,37 @@ class Averager:
         """
         study, solution = self.study, self.predictor.solution
         lever = solution.bread @ effect.jacobian.T  # B (∂f/∂θ)', so that c_i = u_i' lever
-        mean = np.dot(effect.rows, self.weights)[:, None]
-
-        def of_averaging(rows: slice) -> np.ndarray:
-            deviations = (effect.rows[:, rows] - mean) * self.weights[rows]
-            return np.dot(deviations.T, effect.mix.T)
-
+        influence = project(scores, lever)
         if study.drawn is None:
-            covariance = study.meat(project(scores, lever, of_averaging))
+            self._add_averaging(influence, effect, subgroup)
+            covariance = study.meat(influence)
         else:
-            of_coefficients = project(scores, lever)
-            influence = np.zeros((len(self.weights), len(effect.estimate)))
-            influence[study.drawn] = of_coefficients
-            covariance = study.meat(of_coefficients) - study.population_meat(influence)
-            influence += of_averaging(slice(None))
-            covariance += study.population_meat(influence)
+            in_population = np.zeros((len(self.weights), len(effect.estimate)))
+            in_population[study.drawn] = influence
+            covariance = study.meat(influence) - study.population_meat(in_population)
+            self._add_averaging(in_population, effect, subgroup)
+            covariance += study.population_meat(in_population)
         variance = covariance.diagonal()
         if unseen is not None:
             variance = variance + _quadratic(lever.T, unseen)
         if solution.prior is not None:
             variance = variance + (lever * (solution.prior @ lever)).sum(axis=0)
         return variance
+
+    def _add_averaging(self, influence: np.ndarray, effect: Effect, subgroup: int) -> None:
+        """Add a_i = (∂f/∂m) w_i (q_i − m) to the influences of the subgroup's rows."""
+        members = self.subgroups.members(subgroup)
+        values, weights = effect.rows[:, members], self.weights[members]
+        mean = np.dot(values, weights)[:, None]
+        own = influence[members]
+
+        def add(rows: slice) -> tuple:
+            deviations = (values[:, rows] - mean) * weights[rows]
+            own[rows] += np.dot(deviations.T, effect.mix.T)
+            return ()
+
+        sum_blocks(add, len(weights), sum(effect.mix.shape))
+        influence[members] = own
 
 
 def _refuse_negative(is_negative: np.ndarray, terms: Sequence[Any]) -> None:

@@ -15,6 +15,7 @@ def marginal_effects(
     y: Any,
     columns: Any = None,
     *,
+    by: Any = None,
     pos_label: Any = None,
     level: float = 0.95,
     sample_weight: Any = None,
@@ -28,7 +29,7 @@ def marginal_effects(
 
     Parameters
     ----------
-    model, X, y, pos_label, level, sample_weight, cells, cluster
+    model, X, y, by, pos_label, level, sample_weight, cells, cluster
         As in `contrast`.
     columns : name or list of names, optional
         By default, every column that the model uses, but those that say which alternatives are available.
@@ -46,7 +47,7 @@ def marginal_effects(
     >>> inspection.marginal_effects(model, exposed, ill).estimate.round(4)
     array([0.0244])
     """
-    averager = Averager.of(model, X, y, pos_label, sample_weight, cells, cluster)
+    averager = Averager.of(model, X, y, pos_label, sample_weight, cells, cluster, by)
     effect, names, indicators = column_slopes(averager, columns, elastic=False)
     terms = averager.predictor.terms(names, averager.classes)
     facts = {"Changed from 0 to 1": listing(indicators)} if indicators else {}

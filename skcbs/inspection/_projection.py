@@ -1,7 +1,5 @@
 """Rows' scores times a matrix, which turns them into influences."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from skcbs._likelihoods.scores import Scores
@@ -9,8 +7,8 @@ from skcbs._models.index import LinearIndex
 from skcbs._numerics.blocks import sum_blocks
 
 
-def project(scores: Scores, matrix: np.ndarray, extra: Callable[[slice], np.ndarray] | None = None) -> np.ndarray:
-    """``scores.rows() @ matrix``, plus the rows of `extra`, without holding the scores."""
+def project(scores: Scores, matrix: np.ndarray) -> np.ndarray:
+    """``scores.rows() @ matrix``, without holding the scores."""
     index = scores.source
     result = np.empty((index.n_rows, matrix.shape[1]))
 
@@ -24,8 +22,6 @@ def project(scores: Scores, matrix: np.ndarray, extra: Callable[[slice], np.ndar
             np.multiply(product, residual.T, out=out)
         else:
             np.dot(index.rmatvec_rows(data, residual), matrix, out=out)
-        if extra is not None:
-            out += extra(rows)
         return ()
 
     sum_blocks(fill, index.n_rows, index.width + sum(matrix.shape))

@@ -23,6 +23,7 @@ def contrast(
     y: Any,
     changes: Mapping[Any, tuple[Any, Any]],
     *,
+    by: Any = None,
     kind: str = "ratio",
     pos_label: Any = None,
     level: float = 0.95,
@@ -43,6 +44,10 @@ def contrast(
     changes : mapping
         ``{column: (a, b)}``, in the raw columns. Each of `a` and `b` is one value, or a function of the column.
         Each entry is a contrast of its own. To change columns together, give ``{(c1, c2): ((a1, a2), (b1, b2))}``.
+    by : name, list of names or array-like of shape (n_rows,), optional
+        Average within each level of this column of X, or of these values. The model need not use it. Terms then read
+        ``"age: 60 vs 40 | sex = F"``. There may be up to 100 subgroups, and one of under 10 effective rows or
+        clusters gets no interval.
     kind : {"ratio", "difference"}, default="ratio"
     pos_label : label, optional
         The class whose risk is compared. By default the event, or each of more than two classes.
@@ -62,13 +67,15 @@ def contrast(
     >>> model = PriorCorrectedLogit(PopulationShares(0.01)).fit(exposed, ill)
     >>> inspection.contrast(model, exposed, ill, {"x0": (0, 1)}).estimate.round(2)
     array([5.85])
+    >>> inspection.contrast(model, exposed, ill, {"x0": (0, 1)}, by=["F", "M"] * 50).terms.tolist()
+    ['x0: 1 vs 0 | group = F', 'x0: 1 vs 0 | group = M']
     """
     check_choice("kind", kind, ("ratio", "difference"))
     if not (isinstance(changes, Mapping) and changes and all(_is_sized(pair, 2) for pair in changes.values())):
         raise ValueError(
             f"changes must map each column to a pair of values, as in {{'age': (40, 60)}}; got {changes!r}."
         )
-    averager = Averager.of(model, X, y, pos_label, sample_weight, cells, cluster)
+    averager = Averager.of(model, X, y, pos_label, sample_weight, cells, cluster, by)
     probe = Probe(averager.study)
     effects, names = [], []
     for key, pair in changes.items():
@@ -88,6 +95,7 @@ def shares(
     y: Any,
     changes: Mapping[Any, Any] | None = None,
     *,
+    by: Any = None,
     kind: str = "share",
     level: float = 0.95,
     sample_weight: Any = None,
@@ -98,7 +106,7 @@ def shares(
 
     Parameters
     ----------
-    model, X, y, level, sample_weight, cells, cluster
+    model, X, y, by, level, sample_weight, cells, cluster
         As in `contrast`.
     changes : mapping, optional
         ``{column: value}`` or ``{column: function of its values}``, all applied together. By default, none.
@@ -108,7 +116,7 @@ def shares(
     Returns
     -------
     Estimates
-        The terms are the labels.
+        The terms are the labels; with `by`, text such as ``"ill | sex = F"``.
 
     Examples
     --------
@@ -122,7 +130,7 @@ def shares(
     check_choice("kind", kind, _SCALES)
     if not isinstance(changes, Mapping | None) or (kind != "share" and not changes):
         raise ValueError(f"changes must map columns to values or functions, as in {{'fare': 0}}; got {changes!r}.")
-    averager = Averager.of(model, X, y, None, sample_weight, cells, cluster)
+    averager = Averager.of(model, X, y, None, sample_weight, cells, cluster, by)
     averager.classes = list(range(len(averager.predictor.labels)))
     probe = Probe(averager.study)
     changes = changes or {}

@@ -71,7 +71,8 @@ def _of_features(averager: Averager, keys: list[Any], named: bool, elastic: bool
         effects.append(slopes(positions[~flipped]))
     if flipped.any():
         effects.append(directions.flips(positions[flipped]))
-    stacked_order = np.argsort(flipped.repeat(len(averager.classes)), kind="stable")
+    terms_per_column = len(averager.classes) * len(averager.subgroups)
+    stacked_order = np.argsort(flipped.repeat(terms_per_column), kind="stable")
     effect = Effect.stack(effects).take(np.argsort(stacked_order))  # back to the order that was asked for
 
     names = np.array([str(features[k]) if is_frame(X) else f"x{k}" for k in positions])
