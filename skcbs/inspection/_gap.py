@@ -9,19 +9,24 @@ The gap is g = Σ d_i, and the statistic g' V⁻ g, where V is the covariance of
 Each row's influence on the gap is found for every class that the row might have had, and averaged under the model.
 The influences that were seen would not do: the rows of most influence are rare, so a sample that lacks them has both
 a large gap and a small variance, and a test of nominal size 5% can reject half the time.
+
+A gap that is within chance may still be large, so its size is bounded too. That size is the root mean square of the
+difference that the gap makes to the population's log odds.
 """
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from skcbs._estimation.solution import Solution
 from skcbs._fitting.fit import Fit
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.scores import Scores
+from skcbs._likelihoods.weighted import weighted_likelihood
 from skcbs._numerics.linalg import invert, is_well_conditioned
-from skcbs._numerics.weights import unweigh, weigh
+from skcbs._numerics.weights import or_ones, unweigh, weigh
 from skcbs.inspection._projection import project
 from skcbs.inspection._study import Study
 
@@ -29,9 +34,35 @@ _COINCIDE = 1e-7  # the variance of a gap, over that of the weighted estimate, t
 _LEAST = 1e-30  # stands for a probability of 0, so that a row's influence can be divided by it
 
 
-class ChiSquared(NamedTuple):
-    statistic: float
-    df: int
+class Gap(NamedTuple):
+    """How far apart two fits are.
+
+    Attributes
+    ----------
+    statistic : float
+        Chi-squared if the model is right; under clusters, Hotelling's T².
+    df : int
+    error_df : float
+        The degrees of freedom of the gap's covariance. Infinite without clusters.
+    size : float
+        The root mean square difference in the log odds.
+    size_error : float
+        The standard error of the gap, in those units, along the direction in which it is greatest.
+    """
+
+    statistic: float = 0.0
+    df: int = 0
+    error_df: float = np.inf
+    size: float = 0.0
+    size_error: float = 0.0
+
+    def greatest_size(self, level: float) -> float:
+        """An upper confidence limit for the size of the gap between what the two fits estimate.
+
+        A vector is at least as long as its part along any direction. Along the true gap, that part is normal about
+        the true size, with an error of at most `size_error`. So this limit holds at least as often as `level`.
+        """
+        return self.size + float(special.stdtrit(self.error_df, level)) * self.size_error
 
 
 class _Step(NamedTuple):
@@ -41,8 +72,8 @@ class _Step(NamedTuple):
     bread: np.ndarray
 
 
-def gap_statistic(weighted: Study, efficient: Study) -> ChiSquared:
-    """The chi-squared statistic and its degrees of freedom.
+def measure_gap(weighted: Study, efficient: Study) -> Gap:
+    """The gap's statistic and its size.
 
     The gap is that between one Newton step of each estimator from the efficient estimate. With both taken at one
     point, penalties and bias corrections drop out, and a gap that the model makes zero is zero in every row.
@@ -70,8 +101,9 @@ def gap_statistic(weighted: Study, efficient: Study) -> ChiSquared:
     differs = variances > _COINCIDE
     df = int(np.count_nonzero(differs))
     if df == 0:
-        return ChiSquared(0.0, 0)
-    influence = influence @ (directions[:, differs] / np.sqrt(variances[differs]))
+        return Gap()
+    directions, errors = directions[:, differs], np.sqrt(variances[differs])
+    influence = influence @ (directions / errors)
 
     # 4. Sum over the outcomes that were seen. The expanded scores hold their chance as a frequency, so take that out.
     influence /= chance[:, None]
@@ -79,13 +111,38 @@ def gap_statistic(weighted: Study, efficient: Study) -> ChiSquared:
     outcome = problem.strata.rows.outcome.astype(np.intp)
     seen = influence[outcome * n_rows + np.arange(n_rows)]  # the expanded rows run by class, and within it by row
     gap = seen.sum(axis=0)
-    covariance = np.eye(df) if problem.clusters is None else _design_effect(seen, efficient)
+    if problem.clusters is None:
+        covariance, error_df = np.eye(df), np.inf
+    else:
+        error_df = min(problem.clusters.counts) - 1
+        covariance = _design_effect(seen, efficient, error_df)
     statistic = gap @ (invert(covariance) @ gap)
 
     # 5. Rows of large influence spread the statistic wider than a chi-squared, whose mean is df and variance 2 df.
     #    Shrink it towards that mean until it has that variance.
     shrink = np.sqrt(2 * df / (2 * df + _excess_variance(influence, chance, problem)))
-    return ChiSquared(float(df + (statistic - df) * shrink), df)
+    statistic = df + (statistic - df) * shrink
+
+    # 6. Take the gap back to the parameters, and from them to the log odds.
+    to_params = np.linalg.solve(scale.T, directions * errors)
+    information = invert(weighted_step.bread[free])
+    root = np.linalg.cholesky(to_params.T @ information @ to_params / _total_pair_weight(expanded, solution.params))
+    size = np.linalg.norm(gap @ root)
+    size_error = np.sqrt(np.linalg.eigvalsh(root.T @ covariance @ root)[-1])
+    return Gap(float(statistic), df, error_df, float(size), float(size_error))
+
+
+def _total_pair_weight(expanded: Problem, params: np.ndarray) -> float:
+    """Σ_i w_i Σ_{j<k} p_ij p_ik, on the scale of the weighted likelihood. With two classes it is Σ w p (1 − p).
+
+    Let a small change g in the parameters move a row's log odds of class j against k by δ_jk. Under any link, the
+    information H has g'Hg = Σ_i w_i Σ_{j<k} p_ij p_ik δ_ijk². So g'Hg over this total is a mean of δ².
+    """
+    index, rows = expanded.index, np.arange(expanded.index.n_rows)
+    proba = expanded.link.proba(index.matvec(index.block(slice(0, index.n_rows)), params))
+    # The expanded row of class j weighs w_i p_ij, and Σ_j p_j (1 − p_j) counts each pair twice.
+    weights = or_ones(weighted_likelihood(expanded).weight, index.n_rows)
+    return float(weights @ (1 - proba[expanded.strata.rows.outcome, rows])) / 2
 
 
 def _excess_variance(influence: np.ndarray, chance: np.ndarray, problem: Problem) -> float:
@@ -140,15 +197,18 @@ def _model_meat(influence: np.ndarray, expanded: Problem) -> np.ndarray:
     return outer - strata.variance().with_sizes(expected_sizes).fixed_size_term(totals)
 
 
-def _design_effect(seen: np.ndarray, study: Study) -> np.ndarray:
+def _design_effect(seen: np.ndarray, study: Study, error_df: float) -> np.ndarray:
     """The factor, (df, df), by which clustering multiplies the covariance of the influences that were seen.
 
     It is A^(−1/2) C A^(−1/2), for the meat C with clusters and A without: the generalised design effect of Rao and
-    Scott (1981), in symmetric form.
+    Scott (1981), in symmetric form. The influences are centred first. Otherwise the gap would count in its own
+    variance, and the statistic could never much exceed the number of clusters.
     """
+    units = or_ones(study.problem.strata.rows.frequency, len(seen))
+    seen = seen - np.outer(units / units.sum(), seen.sum(axis=0))
     alone = replace(study, problem=study.problem._replace(clusters=None)).meat(seen)
     clustered = study.meat(seen)
-    if not (is_well_conditioned(clustered) and is_well_conditioned(alone)):
+    if error_df < len(alone) or not (is_well_conditioned(clustered) and is_well_conditioned(alone)):
         raise ValueError(f"There are too few clusters to test {len(alone)} gaps at once. Test a smaller model.")
     values, vectors = np.linalg.eigh(alone)
     inverse_root = vectors / np.sqrt(values) @ vectors.T

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from skcbs._designs.background import BackgroundSample
 from skcbs._designs.strata import Strata
@@ -14,11 +13,16 @@ from skcbs._inputs.messages import listing
 from skcbs._likelihoods.problem import Problem
 from skcbs._models.link import Link
 from skcbs._results.estimates import check_level
+from skcbs._results.printout import number
 from skcbs.exceptions import DesignError
-from skcbs.inspection._gap import gap_statistic
+from skcbs.inspection._gap import measure_gap
 from skcbs.inspection._predictor import Predictor
 from skcbs.inspection._study import Study
-from skcbs.inspection._test_result import TestResult, chi_squared_fact
+from skcbs.inspection._test_result import TestResult, refer
+
+# Odds that differ by less are taken to agree. Epidemiologists let a change of under 10% in an odds ratio pass when they
+# choose confounders (Maldonado and Greenland 1993).
+_MARGIN = 0.10
 
 
 def specification_test(
@@ -38,6 +42,9 @@ def specification_test(
     wrong, only the weighted fit estimates the population's best fit. The covariance of the gap comes from each row's
     influence on it, averaged under the model, so the statistic is never negative.
 
+    A large p-value may only mean that the test had no power. So the result also says how far apart the fits' odds may
+    be, and the verdict recommends the efficient fit only if that is under 10%.
+
     Parameters
     ----------
     weighted : WESMLClassifier, or a pipeline that ends in one
@@ -46,7 +53,7 @@ def specification_test(
     X, y, sample_weight, cells, cluster
         As they were given to ``fit``.
     level : float, default=0.95
-        The verdict rejects where the p-value is under ``1 - level``.
+        The verdict rejects where the p-value is under ``1 - level``. It is also the confidence of the upper limit.
 
     Returns
     -------
@@ -87,16 +94,35 @@ def specification_test(
     efficient_study = Study.of(efficient_predictor, X, y, sample_weight, cells, cluster)
     _check_comparable(weighted_study, efficient_study)
 
-    statistic, df = gap_statistic(weighted_study, efficient_study)
-    p_value = float(special.chdtrc(df, statistic)) if df else 1.0
-    if not df:
+    gap = measure_gap(weighted_study, efficient_study)
+    p_value, reference = refer(gap.statistic, gap.df, gap.error_df)
+    with np.errstate(over="ignore"):
+        seen, most = np.expm1([gap.size, gap.greatest_size(level)])
+    if not gap.df:
+        p_value = 1.0
         verdict = "The two estimators coincide for this model and design, so there is nothing to test. Use either."
     elif p_value < 1 - level:
         verdict = f"The fits differ by more than chance, a sign of a wrong model. Trust {names[0]}, or add terms."
+    elif most < _MARGIN:
+        verdict = (
+            f"The fits differ by no more than chance, and their odds agree to within {_MARGIN:.0%}. Use {names[1]}, "
+            "which is the more precise."
+        )
     else:
-        verdict = f"The fits differ by no more than chance. Use {names[1]}, which is the more precise."
-    facts = {"Fits": " against ".join(names), "Design": describe_design(weighted_predictor.record)}
-    return TestResult(statistic, df, p_value, verdict, "Specification test", facts | chi_squared_fact(statistic, df))
+        verdict = (
+            f"Inconclusive: the fits differ by no more than chance, but the data allow their odds to differ by over "
+            f"{_MARGIN:.0%}. Keep {names[0]}, which does not need the model to be right."
+        )
+    facts = {
+        "Fits": " against ".join(names),
+        "Design": describe_design(weighted_predictor.record),
+        "Gap in the odds": f"{_percent(seen)}; at most {_percent(most)}, with {100 * level:g}% confidence",
+    }
+    return TestResult(gap.statistic, gap.df, p_value, verdict, "Specification test", facts | reference)
+
+
+def _percent(fraction: float) -> str:
+    return f"{number(100 * fraction)}%"
 
 
 def _check_comparable(weighted: Study, efficient: Study) -> None:

@@ -12,7 +12,7 @@ from skcbs._designs.rows import read_values
 from skcbs._inputs.door import check_aligned
 from skcbs._inputs.factorize import factorize_integers
 from skcbs._inputs.frames import as_series, is_lazy, n_rows, name_of, take_rows
-from skcbs._inputs.labels import Codes, encode, plain_list
+from skcbs._inputs.labels import Codes, encode, plain, plain_list
 from skcbs._inputs.messages import listing
 from skcbs._models.index import Index
 from skcbs._numerics.linalg import divide
@@ -160,7 +160,8 @@ def _encode_levels(column: _Named) -> Codes:
 
 def _as_text(values: Any) -> list[str]:
     """Times are shown as dates if all are at midnight."""
-    levels = as_series(values).to_list() if is_into_series(values) else plain_list(np.asarray(values))
+    levels = as_series(values).to_list() if is_into_series(values) else list(values)
+    levels = [plain(level) if isinstance(level, np.datetime64 | np.timedelta64) else level for level in levels]
     if all(isinstance(level, datetime.datetime) and level.time() == datetime.time() for level in levels):
         levels = [level.date() for level in levels]
     return [str(level) for level in levels]

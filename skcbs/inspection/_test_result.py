@@ -1,7 +1,10 @@
-"""What a hypothesis test returns."""
+"""What a hypothesis test returns, and where its p-value comes from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
 
 from skcbs._results.printout import Printout, Shown, number, p_text
 
@@ -13,7 +16,7 @@ class TestResult(Shown):
     Attributes
     ----------
     statistic : float
-        Chi-squared in large samples. Under clusters, a Wald test refers a multiple of it to F, and prints both.
+        Chi-squared in large samples. Under clusters, a multiple of it is referred to F, and both are printed.
     df : int
     p_value : float
     verdict : str
@@ -35,5 +38,18 @@ class TestResult(Shown):
         return Printout(self.title, {**self.facts, "p-value": p_text(self.p_value)}, [], [], [self.verdict])
 
 
-def chi_squared_fact(statistic: float, df: int) -> dict[str, str]:
-    return {"Chi-squared": f"{number(statistic)} on {df} df"}
+def refer(statistic: float, n_terms: int, error_df: float) -> tuple[float, dict[str, str]]:
+    """The p-value, and the lines that say which distribution gave it.
+
+    A covariance with d degrees of freedom makes the statistic W of k terms Hotelling's T². Then
+    W (d − k + 1) / (k d) is F on k and d − k + 1 degrees of freedom (Korn and Graubard 1990). That matters when the
+    clusters are few.
+    """
+    if np.isinf(error_df):
+        return float(special.chdtrc(n_terms, statistic)), {"Chi-squared": f"{number(statistic)} on {n_terms} df"}
+    denominator_df = error_df - n_terms + 1
+    if denominator_df < 1:
+        raise ValueError(f"{error_df + 1:.0f} clusters are too few to test {n_terms} terms at once. Test fewer terms.")
+    ratio = statistic * denominator_df / (n_terms * error_df)
+    lines = {"Wald statistic": number(statistic), "F": f"{number(ratio)} on {n_terms} and {denominator_df:.0f} df"}
+    return float(special.fdtrc(n_terms, denominator_df, ratio)), lines

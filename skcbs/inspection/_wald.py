@@ -4,17 +4,15 @@ import re
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from skcbs._estimators.coefficients import Coefficients
 from skcbs._estimators.header import describe_covariance
 from skcbs._inputs.messages import listing
 from skcbs._numerics.linalg import invert, is_well_conditioned
 from skcbs._results.estimates import check_level
-from skcbs._results.printout import number
 from skcbs._results.remarks import Remark
 from skcbs.inspection._predictor import Predictor
-from skcbs.inspection._test_result import TestResult, chi_squared_fact
+from skcbs.inspection._test_result import TestResult, refer
 
 _MOST_CONDITION = 1e12  # inverting a covariance of this condition number leaves about four good digits
 
@@ -59,7 +57,7 @@ def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
             "fixes a combination of them. Test fewer terms."
         )
     statistic = float(estimate @ invert(covariance) @ estimate)
-    p_value, reference = _refer_wald(statistic, len(estimate), predictor.fit.df)
+    p_value, reference = refer(statistic, len(estimate), predictor.fit.df)
     finding = "these terms are not all zero" if p_value < 1 - level else "the data are consistent with all being zero"
     verdict = f"At the {100 * (1 - level):g}% level, {finding}."
     facts = {"Terms": listing(terms), "Standard errors": describe_covariance(predictor.fit.covariance), **reference}
@@ -78,23 +76,6 @@ def _testable(coefficients: Coefficients, asked: np.ndarray) -> np.ndarray:
             "bias_correction='firth'."
         )
     return tested
-
-
-def _refer_wald(statistic: float, n_terms: int, error_df: float) -> tuple[float, dict[str, str]]:
-    """The p-value, and the lines that say which distribution gave it.
-
-    A covariance with d degrees of freedom makes the statistic W of k terms Hotelling's T². Then
-    W (d − k + 1) / (k d) is F on k and d − k + 1 degrees of freedom (Korn and Graubard 1990). That matters when the
-    clusters are few.
-    """
-    if np.isinf(error_df):
-        return float(special.chdtrc(n_terms, statistic)), chi_squared_fact(statistic, n_terms)
-    denominator_df = error_df - n_terms + 1
-    if denominator_df < 1:
-        raise ValueError(f"{error_df + 1:.0f} clusters are too few to test {n_terms} terms at once. Test fewer terms.")
-    ratio = statistic * denominator_df / (n_terms * error_df)
-    lines = {"Wald statistic": number(statistic), "F": f"{number(ratio)} on {n_terms} and {denominator_df:.0f} df"}
-    return float(special.fdtrc(n_terms, denominator_df, ratio)), lines
 
 
 def _find_terms(predictor: Predictor, wanted: list[str]) -> np.ndarray:

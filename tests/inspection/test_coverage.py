@@ -16,3 +16,7 @@ def test_the_specification_test_keeps_its_size_under_uneven_influence():
 
 def test_the_specification_test_finds_a_missing_square():
     assert rejections("counts", "Offsets", "logit", square=0.2, runs=20) >= 0.85
+
+
+def test_the_specification_test_keeps_its_size_with_ten_clusters():
+    assert rejections("shares, clusters", "Offsets", "logit", square=0.0, runs=80, n_clusters=10) <= 0.125

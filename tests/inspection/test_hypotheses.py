@@ -5,6 +5,7 @@ from scipy import stats
 from sklearn.preprocessing import StandardScaler
 
 import skcbs
+from benchmarks.coverage_effects import draw
 from skcbs import inspection
 from skcbs.exceptions import SeparationWarning
 
@@ -42,19 +43,53 @@ def compare_quietly(X, y):
 
 def test_the_verdict_follows_a_missing_square(case_control):
     X, y = case_control(3000, 1, seed=1)
-    assert "Use PriorCorrectedLogit" in compare(X, y).verdict
+    assert "Use PriorCorrectedLogit" in compare(*case_control(20_000, 1, seed=1)).verdict
     X = X * np.where(y, 1.4, 1)[:, None]
     assert "Trust WESMLClassifier" in repr(compare(X, y))
     assert compare(np.c_[X, X**2], y).p_value > 0.05
+
+
+def test_a_test_without_power_does_not_recommend_the_efficient_fit():
+    X, y, arguments = draw("shares, 5 strong features", np.random.default_rng(0), square=0.2)
+    result = compare(X, y, **arguments)
+    assert result.p_value > 0.05
+    assert result.verdict.startswith("Inconclusive") and "PriorCorrectedLogit" not in result.verdict
+
+
+@pytest.mark.parametrize(("n_classes", "link"), [(2, "logit"), (2, "probit"), (3, "logit")])
+def test_the_gap_is_that_between_the_log_odds_of_the_two_fits(case_control, n_classes, link):
+    X, y = case_control(20_000, 2, n_classes)
+    X = X * np.where(y, 0.55, 0.5)[:, None]
+    shares = np.array([[0.8, 0.2], [0.8, 0.12, 0.08]][n_classes - 2])
+    design = skcbs.PopulationShares(dict(enumerate(shares)))
+    fits = [kind(design, model=link).fit(X, y) for kind in (skcbs.WESMLClassifier, skcbs.PriorCorrectedLogit)]
+    first, second = (fit.predict_proba(X) for fit in fits)
+    moves = np.log(first / second)
+    j, k = np.triu_indices(n_classes, 1)
+    weights = (shares / np.bincount(y))[y, None] * second[:, j] * second[:, k]
+    expected = np.expm1(np.sqrt(np.average((moves[:, j] - moves[:, k]) ** 2, weights=weights)))
+    shown = inspection.specification_test(*fits, X, y).facts["Gap in the odds"].partition("%")[0]
+    assert float(shown) / 100 == pytest.approx(expected, rel=0.1)  # the test takes one Newton step, and not all
+
+
+def test_with_clusters_the_statistic_is_referred_to_f(case_control):
+    X, y = case_control()
+    clinic = np.arange(len(y)) % 12
+    kinds = skcbs.WESMLClassifier, skcbs.PriorCorrectedLogit
+    fits = [kind(SHARES, cov_type=None).fit(X, y, cluster=clinic) for kind in kinds]
+    result = inspection.specification_test(*fits, X, y, cluster=clinic)
+    assert result.p_value == pytest.approx(stats.f.sf(result.statistic * 8 / (4 * 11), 4, 8))
 
 
 def test_the_statistic_ignores_units_and_takes_weights_as_repeats(study):
     X, y, counts = study.X, study.y, np.arange(len(study.y)) % 2 + 1
     design = skcbs.PopulationCounts(2 * study.counts, cells="site")
     rows, arguments = np.repeat(np.arange(len(y)), counts), {"design": design, "efficient": skcbs.CosslettLogit}
-    expected = compare(X.iloc[rows], y.iloc[rows], **arguments).statistic
+    expected = compare(X.iloc[rows], y.iloc[rows], **arguments)
     moved = X.assign(age=1e9 + 1e6 * X["age"])
-    assert compare(moved, y, sample_weight=counts, **arguments).statistic == pytest.approx(expected, rel=1e-5)
+    found = compare(moved, y, sample_weight=counts, **arguments)
+    assert found.statistic == pytest.approx(expected.statistic, rel=1e-5)
+    assert found.facts["Gap in the odds"] == expected.facts["Gap in the odds"]
 
 
 def test_estimators_that_coincide_leave_nothing_to_test(study):
