@@ -147,7 +147,7 @@ class Averager:
             return variance
         scores = study.likelihood.scores(study.point)
         # Every row has an influence on every subgroup. One subgroup at a time keeps those to the size of one table's.
-        for position in np.flatnonzero(~too_small):
+        for position in np.flatnonzero(~too_small).tolist():
             terms = np.arange(position, len(variance), len(self.subgroups))
             variance[terms] = self._variance(effect.take(terms), position, scores, fit.covariance.unseen)
         # The design can fix an effect, as known shares fix the average risk. Its variance is then only rounding.

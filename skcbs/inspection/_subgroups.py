@@ -160,8 +160,10 @@ def _encode_levels(column: _Named) -> Codes:
 
 def _as_text(values: Any) -> list[str]:
     """Times are shown as dates if all are at midnight."""
-    levels = as_series(values).to_list() if is_into_series(values) else list(values)
-    levels = [plain(level) if isinstance(level, np.datetime64 | np.timedelta64) else level for level in levels]
+    if is_into_series(values):
+        series = as_series(values)
+        values = series.to_numpy() if series.dtype.is_float() else series.to_list()  # a list would widen float32
+    levels = [plain(level) if isinstance(level, np.datetime64 | np.timedelta64) else level for level in values]
     if all(isinstance(level, datetime.datetime) and level.time() == datetime.time() for level in levels):
         levels = [level.date() for level in levels]
     return [str(level) for level in levels]

@@ -125,6 +125,7 @@ DAYS = [datetime.date(2020, 1, 2), datetime.date(2020, 1, 1)]
         (lambda k: pd.array(k == 0, dtype="boolean"), ["False", "True"]),
         (lambda k: pd.Categorical.from_codes(2 - 2 * k, ["low", "unused", "high"]), ["low", "high"]),
         (lambda k: pl.Series(np.array(["high", "low"])[k], dtype=pl.Enum(["low", "high"])), ["low", "high"]),
+        (lambda k: pd.Series(0.2 - 0.1 * k, dtype="float32"), ["0.1", "0.2"]),
         (lambda k: pd.cut(2 - k, [0, 1, 2]), ["(0, 1]", "(1, 2]"]),
         (lambda k: np.array(DAYS, dtype="datetime64[ns]")[k], ["2020-01-01", "2020-01-02"]),
         (lambda k: pl.Series(DAYS)[k], ["2020-01-01", "2020-01-02"]),
