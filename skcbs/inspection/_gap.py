@@ -25,7 +25,7 @@ from skcbs._fitting.fit import Fit
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.scores import Scores
 from skcbs._likelihoods.weighted import weighted_likelihood
-from skcbs._numerics.linalg import invert, is_well_conditioned
+from skcbs._numerics.linalg import invert, is_well_conditioned, roots
 from skcbs._numerics.weights import or_ones, unweigh, weigh
 from skcbs.inspection._projection import project
 from skcbs.inspection._study import Study
@@ -60,7 +60,8 @@ class Gap(NamedTuple):
         """An upper confidence limit for the size of the gap between what the two fits estimate.
 
         A vector is at least as long as its part along any direction. Along the true gap, that part is normal about
-        the true size, with an error of at most `size_error`. So this limit holds at least as often as `level`.
+        the true size, with an error of at most `size_error`. So in large samples this limit holds at least as
+        often as `level`.
         """
         return self.size + float(special.stdtrit(self.error_df, level)) * self.size_error
 
@@ -126,9 +127,10 @@ def measure_gap(weighted: Study, efficient: Study) -> Gap:
     # 6. Take the gap back to the parameters, and from them to the log odds.
     to_params = np.linalg.solve(scale.T, directions * errors)
     information = invert(weighted_step.bread[free])
-    root = np.linalg.cholesky(to_params.T @ information @ to_params / _total_pair_weight(expanded, solution.params))
-    size = np.linalg.norm(gap @ root)
-    size_error = np.sqrt(np.linalg.eigvalsh(root.T @ covariance @ root)[-1])
+    mean_square = to_params.T @ information @ to_params / _total_pair_weight(expanded, solution.params)
+    size = np.sqrt(gap @ mean_square @ gap)
+    root, _ = roots(covariance)
+    size_error = np.sqrt(np.linalg.eigvalsh(root.T @ mean_square @ root)[-1])
     return Gap(float(statistic), df, error_df, float(size), float(size_error))
 
 

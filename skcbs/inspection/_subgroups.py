@@ -22,7 +22,7 @@ from skcbs.inspection._probe import MOST_LEVELS
 from skcbs.inspection._study import Study
 
 # The spread of fewer rows or clusters is too often far too small. The table "subgroups" of
-# benchmarks/coverage_effects.py measures the coverage on both sides of this size.
+# benchmarks/coverage_effects.py measures the coverage from this size upwards.
 LEAST_SIZE = 10
 
 

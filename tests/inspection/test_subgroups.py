@@ -174,7 +174,7 @@ def test_a_lazy_population_takes_a_name(study):
 
 def test_a_subgroup_of_few_rows_or_clusters_has_no_interval(fitted):
     model, X, y = fitted
-    rank = (1 - y).cumsum().where(y == 0, np.inf)
+    rank = np.where(y == 0, (1 - y).cumsum(), np.inf)
     table = inspection.contrast(*fitted, SMOKING, by=np.select([rank <= 9, rank <= 19], ["nine", "ten"], "rest"))
     assert np.isfinite(table.estimate).all()
     assert np.isnan(table.conf_low).tolist() == [True, False, False]
