@@ -45,11 +45,14 @@ def truth(link):
     return np.array([true_risk(1.0, 1, link), within / without, within - without, slope, without])
 
 
-def population(rng, link="logit", square=0.0, n_clusters=None):
+def population(rng, link="logit", square=0.0, n_clusters=None, unequal=False):
     """Features and outcomes depend on each other within clusters; their margins stay the same."""
     x, exposure, chance = rng.normal(size=(3, SIZE))
     if n_clusters:
         group = np.arange(SIZE) * n_clusters // SIZE
+        if unequal:  # the sizes are quantiles of a lognormal
+            sizes = np.exp(special.ndtri((np.arange(n_clusters) + 0.5) / n_clusters))
+            group = rng.choice(n_clusters, SIZE, p=sizes / sizes.sum())
         shared = rng.normal(size=(3, n_clusters))[:, group]
         part = np.array([[0.5], [0.5], [0.1]])
         x, exposure, chance = np.sqrt(1 - part) * [x, exposure, chance] + np.sqrt(part) * shared
@@ -65,7 +68,7 @@ def draw(design, rng, link="logit", square=0.0, n_clusters=300):
         y = np.repeat([0, 1], 500)
         X = rng.normal(size=(1000, 5)) * np.where(y, 1 + square, 1)[:, None] + 2 / np.sqrt(5) * y[:, None]
         return X, y, {"design": skcbs.PopulationShares(0.01)}
-    X, y = population(rng, link, square, n_clusters if "clusters" in design else None)
+    X, y = population(rng, link, square, n_clusters if "clusters" in design else None, "unequal" in design)
     arguments = {"model": link, "cluster": "group" if "clusters" in design else None}
     matched = design == "matched"
     sampler = skcbs.ChoiceBasedSampler(
@@ -251,7 +254,9 @@ def verdict_rows(only, runs):
 
 def cluster_rows(only, runs):
     yield ["Design", "Size, 10 clusters", "20", "50", "Power, 10 clusters", "20", "50"]
-    for design in (name for name in ("counts, clusters", "shares, clusters", "rates, clusters") if only in name):
+    for design in (
+        name for name in ("counts, clusters", "shares, clusters", "rates, unequal clusters") if only in name
+    ):
         rates = [rejections(design, "Offsets", "logit", square, runs, n) for square in (0.0, 0.2) for n in (10, 20, 50)]
         yield [design, *percents(rates)]
 

@@ -115,8 +115,8 @@ def measure_gap(weighted: Study, efficient: Study) -> Gap:
     if problem.clusters is None:
         covariance, error_df = np.eye(df), np.inf
     else:
-        error_df = min(problem.clusters.counts) - 1
-        covariance = _design_effect(seen, efficient, error_df)
+        covariance = _design_effect(seen, efficient)
+        error_df = _cluster_df(influence, chance, problem)
     statistic = gap @ (invert(covariance) @ gap)
 
     # 5. Rows of large influence spread the statistic wider than a chi-squared, whose mean is df and variance 2 df.
@@ -132,6 +132,24 @@ def measure_gap(weighted: Study, efficient: Study) -> Gap:
     root, _ = roots(covariance)
     size_error = np.sqrt(np.linalg.eigvalsh(root.T @ mean_square @ root)[-1])
     return Gap(float(statistic), df, error_df, float(size), float(size_error))
+
+
+def _cluster_df(influence: np.ndarray, chance: np.ndarray, problem: Problem) -> float:
+    """The degrees of freedom of the clustered covariance, in the way of clustering that has fewest.
+
+    G clusters that add v_g to the gap's variance are worth G* = (Σ v_g)² / Σ v_g² equal ones (Satterthwaite 1946).
+    With unequal clusters, a test on G − 1 rejects up to three times too often, and one on G* − 1 almost never. Their
+    geometric mean is this library's own rule; the table "clusters" of benchmarks/coverage_effects.py measures it.
+    """
+    assert problem.clusters is not None
+    by_outcome = chance * np.square(influence).sum(axis=1)
+    by_row = unweigh(by_outcome.reshape(-1, problem.index.n_rows).sum(axis=0), problem.strata.rows.frequency)
+    counts = []
+    for way in problem.clusters.ways:
+        variances = np.bincount(way.codes, by_row)
+        effective = variances.sum() ** 2 / np.square(variances).sum()
+        counts.append(np.sqrt(len(way.levels) * effective))
+    return max(round(min(counts)) - 1, influence.shape[1])  # F needs one per gap
 
 
 def _total_pair_weight(expanded: Problem, params: np.ndarray) -> float:
@@ -199,7 +217,7 @@ def _model_meat(influence: np.ndarray, expanded: Problem) -> np.ndarray:
     return outer - strata.variance().with_sizes(expected_sizes).fixed_size_term(totals)
 
 
-def _design_effect(seen: np.ndarray, study: Study, error_df: float) -> np.ndarray:
+def _design_effect(seen: np.ndarray, study: Study) -> np.ndarray:
     """The factor, (df, df), by which clustering multiplies the covariance of the influences that were seen.
 
     It is A^(−1/2) C A^(−1/2), for the meat C with clusters and A without: the generalised design effect of Rao and
@@ -210,7 +228,9 @@ def _design_effect(seen: np.ndarray, study: Study, error_df: float) -> np.ndarra
     seen = seen - np.outer(units / units.sum(), seen.sum(axis=0))
     alone = replace(study, problem=study.problem._replace(clusters=None)).meat(seen)
     clustered = study.meat(seen)
-    if error_df < len(alone) or not (is_well_conditioned(clustered) and is_well_conditioned(alone)):
+    assert study.problem.clusters is not None
+    has_enough = min(study.problem.clusters.counts) > len(alone)
+    if not (has_enough and is_well_conditioned(clustered) and is_well_conditioned(alone)):
         raise ValueError(f"There are too few clusters to test {len(alone)} gaps at once. Test a smaller model.")
     values, vectors = np.linalg.eigh(alone)
     inverse_root = vectors / np.sqrt(values) @ vectors.T

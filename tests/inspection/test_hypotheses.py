@@ -78,7 +78,11 @@ def test_with_clusters_the_statistic_is_referred_to_f(case_control):
     kinds = skcbs.WESMLClassifier, skcbs.PriorCorrectedLogit
     fits = [kind(SHARES, cov_type=None).fit(X, y, cluster=clinic) for kind in kinds]
     result = inspection.specification_test(*fits, X, y, cluster=clinic)
-    assert result.p_value == pytest.approx(stats.f.sf(result.statistic * 8 / (4 * 11), 4, 8))
+    df = int(result.facts["F"].split()[-2])
+    assert result.p_value == pytest.approx(stats.f.sf(result.statistic * df / (4 * (df + 3)), 4, df))
+    uneven = np.where(np.arange(len(y)) < 500, 0, clinic)
+    fits = [fit.fit(X, y, cluster=uneven) for fit in fits]
+    assert int(inspection.specification_test(*fits, X, y, cluster=uneven).facts["F"].split()[-2]) < df <= 12 - 4
 
 
 def test_the_statistic_ignores_units_and_takes_weights_as_repeats(study):
