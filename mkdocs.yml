@@ -8,9 +8,12 @@ nav:
   - matched-sets.md
   - pipelines.md
   - machine-learning.md
-  - inference.md
-  - large-populations.md
   - deployment.md
+  - inference.md
+  - coefficients.md
+  - tables.md
+  - recipes.md
+  - large-populations.md
   - migrating.md
   - methods.md
   - accuracy.md

@@ -23,7 +23,7 @@ weighted = skcbs.make_pipeline(skcbs.Formula(formula), skcbs.WESMLClassifier(des
 efficient = skcbs.make_pipeline(skcbs.Formula(formula), skcbs.PriorCorrectedLogit(design)).fit(X, y)
 
 test = inspection.specification_test(weighted, efficient, X, y)
-model = weighted if test.p_value < 0.05 else efficient
+model = efficient if "Use PriorCorrectedLogit" in test.verdict else weighted
 
 children = pd.DataFrame(
     {"years": 3, "stage": [1, 1, 4, 4], "histology": ["favourable", "unfavourable"] * 2},

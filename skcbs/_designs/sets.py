@@ -108,7 +108,7 @@ class Sets:
         return np.flatnonzero(self.is_chosen)[: self.n_simple]
 
     def landmarks(self) -> np.ndarray:
-        """Three rows of each set, (3, n_sets), of which one outlier spoils only one. For a simple set, its chosen row."""
+        """Three rows of each set, (3, n_sets), to measure the others from. For a simple set, its chosen row."""
         first, last = self.runs.bounds[:-1], self.runs.bounds[1:] - 1
         landmarks = np.array([first, (first + last) // 2, last])
         landmarks[:, : self.n_simple] = self.chosen_rows

@@ -18,7 +18,8 @@ from skcbs._inputs.frames import copy_rows, split_columns
 from skcbs._inputs.numbers import as_numbers
 from skcbs.exceptions import DesignError
 
-_MOSTLY = 0.5  # of the way from chance to certainty
+# Of the way from chance to certainty. Levels within a cell give 1, less their ties: 0.3 at two rows per level.
+_TELLING = 0.25
 
 
 def may_encode_cells(pipeline: Any, strata: Strata) -> bool:
@@ -31,14 +32,14 @@ def check_encoders(head: Any, X: Any, features: Any, strata: Strata) -> None:
     """`features` are what the fitted transformers `head` made of X in ``fit_transform``.
 
     A target encoder is known by what it does, whatever its library and whatever the column is called. Its output was
-    cross-fitted, so it differs from that of ``transform``. It encodes the cells if either mostly tells the other.
+    cross-fitted, so it differs from that of ``transform``. It encodes the cells if either tells the other.
     """
     if not may_encode_cells(head, strata):
         return
     cells = strata.rows.cell_numbers()
     for column in _changed_columns(features, head.transform(copy_rows(X))):
         values = np.unique(column, return_inverse=True)[1]
-        if _mostly_tells(cells, values) or _mostly_tells(values, cells):
+        if _tells(cells, values) or _tells(values, cells):
             raise DesignError(
                 "A target encoder is given a column that the draw was matched on, or one that lies within it. Matching "
                 "hides that column's effect from it, and the risks can come out twice too high. Draw without matching "
@@ -54,8 +55,8 @@ def check_wrapped_encoders(estimator: Any, X: Any, strata: Strata) -> None:
         check_encoders(head, X, features, strata)
 
 
-def _mostly_tells(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two rows that share the first code mostly share the second too, far beyond chance."""
+def _tells(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two rows that share the first code share the second too, far beyond chance or always."""
     both = np.unique(first * np.int64(len(first)) + second, return_inverse=True)[1]
     with_first, with_second, with_both = (np.bincount(codes)[codes] - 1 for codes in (first, second, both))
     has_partner = with_first > 0
@@ -63,7 +64,7 @@ def _mostly_tells(first: np.ndarray, second: np.ndarray) -> bool:
         return False
     agreement = np.mean(with_both[has_partner] / with_first[has_partner])
     chance = with_second.mean() / (len(second) - 1)
-    return bool(agreement - chance > _MOSTLY * (1 - chance))
+    return bool(agreement - chance >= _TELLING * (1 - chance))
 
 
 def _changed_columns(before: Any, after: Any) -> list[np.ndarray]:

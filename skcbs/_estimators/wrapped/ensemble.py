@@ -6,7 +6,7 @@ rows that has the size asked for, and predicts all of the pool's held-out rows.
 
 import numpy as np
 
-from skcbs._estimators.wrapped.splitters import Fold
+from skcbs._estimators.wrapped.splitters import FoldShares
 
 # At 5 controls per case that is 50. Five models then share no control, and the level of the risks is known about as
 # well as the number of cases allows.
@@ -14,8 +14,8 @@ POOL_FACTOR = 10
 
 
 def with_own_rows(
-    folds: list[Fold], outcome: np.ndarray, shares: np.ndarray, rng: np.random.Generator, *, rows_are_counts: bool
-) -> list[Fold]:
+    folds: list[FoldShares], outcome: np.ndarray, shares: np.ndarray, rng: np.random.Generator, *, rows_are_counts: bool
+) -> list[FoldShares]:
     """The folds, each fitting only these `shares` of the classes. They overlap as little as the shares allow."""
     if rows_are_counts:
         return [fold._replace(train=fold.train * shares[outcome]) for fold in folds]

@@ -31,7 +31,7 @@ class EvaluationSet(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class EvaluationSets:
     """The evaluation sets of a fit, and the name of the argument that held their features."""
 
     argument: str
@@ -66,7 +66,7 @@ class Evaluation:
         return arguments | {_PAIRS: list(zip(features, targets, strict=True))}
 
 
-def read_evaluation(params: dict[str, Any], sample: Sample) -> tuple[Evaluation | None, dict[str, Any]]:
+def read_evaluation(params: dict[str, Any], sample: Sample) -> tuple[EvaluationSets | None, dict[str, Any]]:
     """The evaluation sets among a classifier's fit parameters, if there are any; and the other parameters."""
     given = [name for name in (_PAIRS, *_LABELS_OF) if params.get(name) is not None]
     if not given:
@@ -81,7 +81,7 @@ def read_evaluation(params: dict[str, Any], sample: Sample) -> tuple[Evaluation 
             sets.append(_read_set(sample, X, y, frequency))
         except ValueError as error:
             raise type(error)(f"{argument} is read as X is, under the same design. {error}") from error
-    return (Evaluation(argument, sets) if sets else None), others
+    return (EvaluationSets(argument, sets) if sets else None), others
 
 
 def _pop_pairs(params: dict[str, Any], argument: str) -> list[tuple[Any, Any]]:

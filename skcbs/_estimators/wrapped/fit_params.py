@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRequest, process_routing
 from skcbs._estimators.sample import Sample
 from skcbs._estimators.unwrap import is_frozen
 from skcbs._estimators.wrapped.boosters import refuse_offsets
-from skcbs._estimators.wrapped.evaluation import Evaluation, read_evaluation
+from skcbs._estimators.wrapped.evaluation import EvaluationSets, read_evaluation
 from skcbs._estimators.wrapped.inner import final_classifier
 from skcbs._inputs.door import check_aligned
 from skcbs._inputs.frames import is_lazy, params_by_row, take_rows
@@ -31,12 +31,12 @@ class FitParams:
         Named as the wrapped model takes them: in a pipeline, as <step>__<parameter>.
     by_row : dict
         The same, for those with a value per row.
-    evaluation : Evaluation or None
+    evaluation : EvaluationSets or None
     """
 
     fixed: dict[str, Any] = field(default_factory=dict)
     by_row: dict[str, Any] = field(default_factory=dict)
-    evaluation: Evaluation | None = None
+    evaluation: EvaluationSets | None = None
 
     @classmethod
     def of(cls, params: dict[str, Any], estimator: Any, X: Any, sample: Sample, asked: Sample) -> Self:
@@ -67,7 +67,7 @@ class FitParams:
         callbacks = {key: deepcopy(value) for key, value in self.fixed.items() if key.endswith("callbacks")}
         return replace(self._at(rows), fixed=self.fixed | callbacks)
 
-    def with_evaluation(self, change: Callable[[Evaluation], Evaluation]) -> Self:
+    def with_evaluation(self, change: Callable[[EvaluationSets], EvaluationSets]) -> Self:
         return self if self.evaluation is None else replace(self, evaluation=change(self.evaluation))
 
     def _at(self, rows: np.ndarray) -> Self:

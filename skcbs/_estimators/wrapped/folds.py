@@ -78,7 +78,7 @@ def parts_of_counts(counts: np.ndarray, n_folds: int) -> np.ndarray:
 
     Such a row stands for many units with the same features, and it is the units that are dealt out, in turn.
     """
-    # Fold k gets each unit whose number, plus k, is a multiple of the number of folds.
+    # FoldShares k gets each unit whose number, plus k, is a multiple of the number of folds.
     ends = np.cumsum(counts) + np.arange(n_folds)[:, None]
     starts = ends - counts
     return (ends // n_folds - starts // n_folds) / counts

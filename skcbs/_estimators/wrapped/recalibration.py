@@ -14,7 +14,7 @@ from skcbs._estimators.wrapped.folds import folds_by_cluster, folds_without_clus
 from skcbs._estimators.wrapped.own_rows import OwnRows
 from skcbs._estimators.wrapped.repeats import Leak, comparable, is_frequency_table, leak_across
 from skcbs._estimators.wrapped.sample import WrappedSample
-from skcbs._estimators.wrapped.splitters import Fold, complementary, folds_of_splitter
+from skcbs._estimators.wrapped.splitters import FoldShares, complementary, folds_of_splitter
 from skcbs._estimators.wrapped.training import Training
 from skcbs._inputs.frames import take_rows
 from skcbs._numerics.weights import weigh
@@ -112,7 +112,7 @@ def level_of_logit(own: OwnRows, shift: np.ndarray) -> Correction:
     return Correction(in_population.shift)
 
 
-def _folds(cv: Any, X: Any, sample: WrappedSample, case: int, units: np.ndarray | None) -> list[Fold]:
+def _folds(cv: Any, X: Any, sample: WrappedSample, case: int, units: np.ndarray | None) -> list[FoldShares]:
     if not isinstance(cv, Integral):
         if units is not None:
             raise DesignError(
@@ -130,13 +130,13 @@ def _folds(cv: Any, X: Any, sample: WrappedSample, case: int, units: np.ndarray 
     return complementary(np.eye(n_folds)[:, fold])
 
 
-def _fit_fold(training: Training, fold: Fold, keep_model: bool) -> tuple[Any, np.ndarray]:
+def _fit_fold(training: Training, fold: FoldShares, keep_model: bool) -> tuple[Any, np.ndarray]:
     """The fold's model, if it is wanted, and its probabilities for the rows that it holds out."""
     model = training.part(fold.train).fit()
     return (model if keep_model else None), model.predict_proba(take_rows(training.X, np.flatnonzero(fold.test)))
 
 
-def _refuse_leak(X: Any, is_case: np.ndarray, folds: list[Fold], shares: np.ndarray) -> None:
+def _refuse_leak(X: Any, is_case: np.ndarray, folds: list[FoldShares], shares: np.ndarray) -> None:
     """Look among the rows of one model's sample, since the search for twins is slow in an ensemble's pool."""
     rows = np.flatnonzero(np.random.default_rng(0).random(len(is_case)) < shares)
     is_held_out = np.array([fold.test[rows] for fold in folds])

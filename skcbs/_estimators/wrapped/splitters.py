@@ -13,7 +13,7 @@ from skcbs._inputs.frames import n_rows
 from skcbs.exceptions import DesignError
 
 
-class Fold(NamedTuple):
+class FoldShares(NamedTuple):
     """The share of each row that a fold's model is fitted to, and the share that it predicts."""
 
     train: np.ndarray
@@ -27,19 +27,19 @@ def check_cv_argument(cv: Any) -> None:
         raise ValueError(f"cv must be a number of folds, from 2; a splitter; or pairs of row positions. Got {cv!r}.")
 
 
-def complementary(held_out: np.ndarray) -> list[Fold]:
+def complementary(held_out: np.ndarray) -> list[FoldShares]:
     """Folds that each fit all that they do not predict, from the shares that they hold out, (n_folds, n_rows)."""
-    return [Fold(1 - test, test) for test in held_out if test.any()]
+    return [FoldShares(1 - test, test) for test in held_out if test.any()]
 
 
-def folds_of_splitter(cv: Any, X: Any, sample: WrappedSample) -> list[Fold]:
+def folds_of_splitter(cv: Any, X: Any, sample: WrappedSample) -> list[FoldShares]:
     """The user's folds of the sample, whose features are X."""
     outcome = sample.strata.rows.outcome
     if isinstance(cv, PredefinedSplit) or not hasattr(cv, "split"):
         folds = _by_input_position(check_cv(cv), sample)
     else:
         splits = cv.split(X, outcome, _groups_for(cv, sample.clusters))
-        folds = [Fold(*(_marked(rows, len(outcome)) for rows in split)) for split in splits]
+        folds = [FoldShares(*(_marked(rows, len(outcome)) for rows in split)) for split in splits]
     folds = [fold for fold in folds if fold.test.any()]
 
     def classes_in(shares: np.ndarray) -> int:
@@ -55,7 +55,7 @@ def folds_of_splitter(cv: Any, X: Any, sample: WrappedSample) -> list[Fold]:
     return folds
 
 
-def _by_input_position(cv: Any, sample: WrappedSample) -> list[Fold]:
+def _by_input_position(cv: Any, sample: WrappedSample) -> list[FoldShares]:
     """Folds that name the rows that `fit` was given, of which a sampler kept only some."""
     if sample.n_given is None:
         raise DesignError("A lazy frame has no row positions for cv to name. Give a splitter, such as KFold().")
@@ -65,10 +65,10 @@ def _by_input_position(cv: Any, sample: WrappedSample) -> list[Fold]:
     lacks_rows = isinstance(cv, PredefinedSplit) and len(cv.test_fold) < sample.n_given
     if lacks_rows or named.min() < 0 or named.max() >= sample.n_given:
         raise DesignError(
-            f"cv names the rows {named.min():,} to {named.max():,}, and fit was given {sample.n_given:,}. Inside another "
-            "cross-validation the positions differ, so give a splitter, such as TimeSeriesSplit()."
+            f"cv names the rows {named.min():,} to {named.max():,}, and fit was given {sample.n_given:,}. Inside "
+            "another cross-validation the positions differ, so give a splitter, such as TimeSeriesSplit()."
         )
-    return [Fold(np.isin(kept, train) * 1.0, np.isin(kept, test) * 1.0) for train, test in splits]
+    return [FoldShares(np.isin(kept, train) * 1.0, np.isin(kept, test) * 1.0) for train, test in splits]
 
 
 def _positions(rows: Any) -> np.ndarray:
@@ -91,7 +91,7 @@ def _groups_for(cv: Any, clusters: Clusters | None) -> np.ndarray | None:
     return linked_groups(clusters) if clusters is not None and (takes_groups or not declares) else None
 
 
-def _refuse_overlap(fold: Fold, clusters: Clusters | None) -> None:
+def _refuse_overlap(fold: FoldShares, clusters: Clusters | None) -> None:
     """A model that has seen the rows or the clusters that it predicts looks better than it is."""
     if (fold.train * fold.test).any():
         raise DesignError("cv has a fold that is fitted to rows that it also predicts. Keep the two apart.")

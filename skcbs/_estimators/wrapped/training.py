@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from skcbs._estimators.unwrap import is_frozen, transformers_of
 from skcbs._estimators.wrapped.boosters import labels_for, switch_on_stopping, unfitted_copy
-from skcbs._estimators.wrapped.evaluation import Evaluation
+from skcbs._estimators.wrapped.evaluation import EvaluationSets
 from skcbs._estimators.wrapped.fit_params import FitParams
 from skcbs._estimators.wrapped.inner import check_fitted_inner, check_takes_weights, final_classifier, passed_to
 from skcbs._inputs.frames import copy_rows, take_rows
@@ -59,7 +59,7 @@ class Training:
 
 
 def _fit_evaluating(
-    model: Any, X: Any, y: np.ndarray, params: dict[str, Any], evaluation: Evaluation, labels: np.ndarray
+    model: Any, X: Any, y: np.ndarray, params: dict[str, Any], evaluation: EvaluationSets, labels: np.ndarray
 ) -> None:
     """Fit with evaluation sets. A pipeline would hand them on untransformed, so its steps are fitted here."""
     if not isinstance(model, Pipeline):
