@@ -93,7 +93,8 @@ def _firth(likelihood: RowLikelihood, start: Solution, problem: Problem, options
     optimum = maximize(objective, params, stop, point=first, inverse=first.detail[1])
     point, inverse = optimum.point.detail
     if optimum.converged:  # the solution is one short step past the point
-        point = point._replace(gradient=point.gradient - point.hessian @ optimum.step)
+        gradient = point.gradient - point.hessian @ optimum.step
+        point = point._replace(value=point.value + (point.gradient + gradient) @ optimum.step / 2, gradient=gradient)
     solution = replace(
         start,
         params=optimum.params,

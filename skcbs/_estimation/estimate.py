@@ -57,11 +57,17 @@ class Estimate:
         return self.solution.information(self.point.hessian)
 
     @property
+    def point_log_likelihood(self) -> float:
+        """The value of `point`, without the penalties that the solution has."""
+        params, penalty = self.solution.params, self.solution.whole_penalty
+        return float(self.point.value + (0.0 if penalty is None else params @ (penalty @ params) / 2))
+
+    @property
     def log_likelihood(self) -> float:
         """At the solution, without penalties. The solver's last step, from `point`, rises by half of g'H⁻¹g."""
-        params, gradient, penalty = self.solution.params, self.point.gradient, self.solution.whole_penalty
+        gradient = self.point.gradient
         last_rise = self.solution.converged * gradient @ self.solution.bread @ gradient / 2
-        return float(self.point.value + last_rise + (0.0 if penalty is None else params @ (penalty @ params) / 2))
+        return self.point_log_likelihood + float(last_rise)
 
     def with_hessian(self) -> Self:
         """This estimate with an exact Hessian and bread, which the solver skips unless it is asked for them."""

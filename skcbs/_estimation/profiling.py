@@ -17,8 +17,8 @@ from skcbs._estimation.solution import Solution
 from skcbs._numerics.linalg import invert
 from skcbs._numerics.newton import Objective, Point, Stop, maximize
 
-# A fit that ends this many standard errors from its maximum is within 1e-8 of its height. Under separation, where the
-# height is only approached, that takes about 20 steps.
+# A fit that ends this many standard errors from its maximum is within 1e-8 of the log likelihood there. Under
+# separation, where that is only approached, that takes about 20 steps.
 _STOP = Stop(tol=1e-4, max_iter=500, need_hessian=False)
 _ROOT_TOL = 1e-4  # in r. One more Newton step is then taken, which about squares the error.
 _MOST_TRIALS = 60  # for one limit: enough to walk to `_ENDLESS` and then to halve a bracket 40 times
@@ -54,11 +54,11 @@ class Limits(NamedTuple):
 
 
 class _Top(NamedTuple):
-    """A maximum: where it is, the inverse of the negated Hessian there, and its height."""
+    """A maximum: where it is, the inverse of the negated Hessian there, and its peak."""
 
     params: np.ndarray
     inverse: np.ndarray
-    height: float
+    peak: float
 
 
 class _Trial(NamedTuple):
@@ -96,8 +96,8 @@ class Profiler:
     @classmethod
     def of(cls, objective: Objective, solution: Solution) -> Self:
         if solution.prior is None:
-            height = objective(solution.params, False).value
-            return cls(objective, solution, _Top(solution.params, solution.bread, height), solution.bread)
+            peak = objective(solution.params, False).value
+            return cls(objective, solution, _Top(solution.params, solution.bread, peak), solution.bread)
         optimum = maximize(objective, solution.params, _STOP, free=~solution.aliased)
         top = _Top(optimum.params - optimum.step, optimum.inverse, optimum.point.value)
         next_hessian = objective(optimum.params, True).hessian
@@ -181,10 +181,10 @@ class _Profile:
         if not optimum.converged:
             raise _NoMaximumError
         point = optimum.point
-        height = point.value + point.gradient @ optimum.step / 2  # with the rise of the last step
+        peak = point.value + point.gradient @ optimum.step / 2  # with the rise of the last step
         # Without the last step, which would take separated terms further out at every climb.
-        self.tops[value] = _Top(self._with_value(optimum.params - optimum.step, value), optimum.inverse, height)
-        root = np.sqrt(2 * max(self.profiler.top.height - height, 0.0))
+        self.tops[value] = _Top(self._with_value(optimum.params - optimum.step, value), optimum.inverse, peak)
+        root = np.sqrt(2 * max(self.profiler.top.peak - peak, 0.0))
         return _Trial(root, point.gradient[self.pivot] / self.row[self.pivot])
 
     def limit(self, side: int, quantile: float, inside: float) -> float:

@@ -8,8 +8,8 @@ from skcbs._designs.sets import SetCounts
 from skcbs._estimation.cosslett import Shortcut
 from skcbs._estimation.estimate import Method
 from skcbs._estimators.record import SampleRecord
+from skcbs._fitting.attained import Pseudo
 from skcbs._fitting.fit import Fit
-from skcbs._fitting.height import Pseudo
 from skcbs._inputs.messages import listing
 
 STANDARD_ERRORS = "Standard errors"
@@ -91,14 +91,14 @@ def column_facts(record: SampleRecord, left_out: dict[str, list[Any]]) -> dict[s
 
 def likelihood_facts(fit: Fit) -> dict[str, str]:
     """A summary's lines on the likelihood. One that is weighted, or of the features too, would only mislead."""
-    height = fit.height
-    if fit.models_features or height.pseudo is Pseudo.UNEQUAL_WEIGHTS:
+    attained = fit.attained
+    if fit.models_features or attained.pseudo is Pseudo.UNEQUAL_WEIGHTS:
         return {}
-    caveat = "" if height.is_maximum else " (at the estimates, which are not its maximum)"
-    lines = {LOG_LIKELIHOOD: f"{height.log_likelihood:,.3f}{caveat}"}
-    if height.aic is not None:
-        lines["AIC"] = f"{height.aic:,.3f}"
-    if fit.options.bias_correction == "firth" and height.pseudo is None and not fit.options.alpha:
+    caveat = "" if attained.is_maximum else " (at the estimates, which are not its maximum)"
+    lines = {LOG_LIKELIHOOD: f"{attained.log_likelihood:,.3f}{caveat}"}
+    if attained.aic is not None:
+        lines["AIC"] = f"{attained.aic:,.3f}"
+    if fit.options.bias_correction == "firth" and attained.pseudo is None and not fit.options.alpha:
         lines[INTERVALS] = "Wald; inspection.profile_intervals gives better ones where counts are small"
     return lines
 

@@ -58,14 +58,14 @@ class LinearClassifier(DesignedClassifier):
 
     @property
     def loglik_(self) -> float:
-        """The log likelihood at ``params_``, without any penalty."""
+        """The log likelihood at ``params_``, without any penalty, and before King and Zeng's correction."""
         self._check_fitted()
         if self._fit_.models_features:
             raise AttributeError(
                 f"{type(self).__name__} has no loglik_: its likelihood is that of the features too, so it cannot "
                 "compare models. Use CosslettLogit, or inspection.wald_test."
             )
-        return self._fit_.height.log_likelihood
+        return self._fit_.attained.log_likelihood
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The linear index in the population: the log odds, for a logit.

@@ -9,8 +9,8 @@ from skcbs._estimation.by_set import set_likelihood
 from skcbs._estimation.cosslett import Shortcut
 from skcbs._estimation.estimate import Method
 from skcbs._estimation.solution import Options, Solution
+from skcbs._fitting.attained import Attained
 from skcbs._fitting.fingerprint import Fingerprint
-from skcbs._fitting.height import Height
 from skcbs._likelihoods.background import stacked_problem
 from skcbs._likelihoods.conditional import conditional_likelihood
 from skcbs._likelihoods.problem import Likelihood, Problem
@@ -33,7 +33,7 @@ class Fit:
     solution : Solution
     covariance : Covariance or None
     fingerprint : Fingerprint
-    height : Height
+    attained : Attained
     shares : ndarray of shape (n_classes,)
         The population's share of each class; NaN if they are not identified, and then nor are the intercepts.
     share_errors : ndarray of shape (n_classes,) or None
@@ -52,7 +52,7 @@ class Fit:
     solution: Solution
     covariance: Covariance | None
     fingerprint: Fingerprint
-    height: Height
+    attained: Attained
     shares: np.ndarray
     share_errors: np.ndarray | None = None
     masses: np.ndarray | None = None

@@ -24,11 +24,11 @@ from skcbs._estimation.cosslett import (
 )
 from skcbs._estimation.estimate import Estimate, Method
 from skcbs._estimation.free_rates import estimate_free_rates
-from skcbs._estimation.solution import Options, Solution
+from skcbs._estimation.solution import Options
 from skcbs._estimation.weighted import estimate_weighted
+from skcbs._fitting.attained import Attained, attained_by
 from skcbs._fitting.fingerprint import Fingerprint
 from skcbs._fitting.fit import Fit
-from skcbs._fitting.height import Height, height_of
 from skcbs._likelihoods.conditional import absorbs_rates, conditional_likelihood
 from skcbs._likelihoods.free_rates import FreeRatesLikelihood
 from skcbs._likelihoods.problem import Problem
@@ -46,7 +46,7 @@ def fit_weighted(problem: Problem, options: Options) -> Fit:
     fit = _finish(estimate, covariance, options, shrink(estimate, covariance, options))
     if options.bias_correction == "king-zeng":
         assert isinstance(estimate.likelihood, RowLikelihood)
-        return _moved(fit, estimate, king_zeng_weighted(estimate.likelihood, fit.solution, problem))
+        return replace(fit, solution=king_zeng_weighted(estimate.likelihood, fit.solution, problem))
     return fit
 
 
@@ -62,7 +62,7 @@ def fit_conditional(problem: Problem, options: Options) -> Fit:
         check_cell_effects(estimate, design_effect(estimate, covariance, options))
     fit = _finish(estimate, covariance, options, shrink(estimate, covariance, options))
     if options.bias_correction == "king-zeng":
-        return _moved(fit, estimate, king_zeng(estimate.likelihood, fit.solution))
+        return replace(fit, solution=king_zeng(estimate.likelihood, fit.solution))
     return fit
 
 
@@ -131,7 +131,7 @@ def _fit_free_rates(problem: Problem, options: Options) -> Fit:
     covariance, share_errors = free_rates_covariance(estimate, options)
     at_rates = estimate.likelihood.at(estimate.log_rates)
     of_model = Estimate(estimate.method, problem, at_rates, estimate.coefficients, estimate.point, estimate.shares)
-    fit = _finish(of_model, covariance, options, height=height_of(estimate, options))
+    fit = _finish(of_model, covariance, options, attained=attained_by(estimate, options))
     return replace(fit, share_errors=share_errors)
 
 
@@ -146,19 +146,14 @@ def _conditional_masses(fit: Fit, problem: Problem) -> np.ndarray | None:
     return conditional_masses(likelihood, fit.solution.params)
 
 
-def _moved(fit: Fit, estimate: Estimate, solution: Solution) -> Fit:
-    """The fit at King and Zeng's corrected solution."""
-    return replace(fit, solution=solution, height=height_of(replace(estimate, solution=solution), fit.options))
-
-
 def _finish(
     estimate: Estimate,
     covariance: Covariance | None,
     options: Options,
     shrunk: Shrunk | None = None,
-    height: Height | None = None,
+    attained: Attained | None = None,
 ) -> Fit:
-    """Let go of the rows. The `height` is the estimate's, unless that lacks some of the parameters."""
+    """Let go of the rows. The `attained` is the estimate's, unless that lacks some of the parameters."""
     solution = estimate.solution
     return Fit(
         method=estimate.method,
@@ -166,7 +161,7 @@ def _finish(
         solution=solution,
         covariance=covariance if options.cov_type else None,
         fingerprint=Fingerprint.of(estimate.problem, solution.params, _gradient_at_solution(estimate, options)),
-        height=height or height_of(estimate, options),
+        attained=attained or attained_by(estimate, options),
         shares=estimate.shares,
         shrunk=shrunk,
     )

@@ -25,7 +25,7 @@ _SOLVED = 1e-9  # a gap in log odds that one more step takes to rounding
 _MOST_STEPS = 100
 
 
-class LogOdds(NamedTuple):
+class NormalLogOdds(NamedTuple):
     """The log odds of Q, with its gradient and Hessian in (m, log s)."""
 
     value: float
@@ -48,7 +48,7 @@ def normal_nodes(spread: float, refine: int = 1) -> np.ndarray:
     return np.arange(-half, half + 1) * (_REACH / half)
 
 
-def log_odds_of(link: Link, mean: float, spread: float) -> LogOdds:
+def log_odds_of(link: Link, mean: float, spread: float) -> NormalLogOdds:
     """log Q_1 − log Q_0, where Q_j = ∫ P_j(m + s z) φ(z) dz.
 
     Each class is integrated by itself and in logs, so that the rarer keeps its relative precision. With E_j for the
@@ -75,10 +75,10 @@ def log_odds_of(link: Link, mean: float, spread: float) -> LogOdds:
     curvature = _SIGNS @ (weight * (score**2 - information))
     hessian = (index_gradient * curvature) @ index_gradient.T - (class_gradients.T * _SIGNS) @ class_gradients
     hessian[1, 1] += gradient[1]  # s z is its own derivative in log s
-    return LogOdds(_SIGNS @ log_shares, gradient, hessian)
+    return NormalLogOdds(_SIGNS @ log_shares, gradient, hessian)
 
 
-def mean_with(link: Link, log_odds: float, spread: float, mean: float) -> tuple[float, LogOdds]:
+def mean_with(link: Link, log_odds: float, spread: float, mean: float) -> tuple[float, NormalLogOdds]:
     """The mean of the index that gives Q these log odds, sought from `mean`. NaN if it is not found.
 
     This is a fit's innermost loop, so it has a bare iteration of its own. `newton.maximize` here would slow a fit of a

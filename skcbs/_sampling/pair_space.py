@@ -19,7 +19,7 @@ from skcbs._sampling.select import draw_ranks, ranges, skip
 _BLOCK_CELLS = 1 << 22  # asked of `allowed` at once: four megabytes of booleans
 
 
-class Runs(NamedTuple):
+class PairRuns(NamedTuple):
     """Sorted ranges of cells that do not overlap."""
 
     starts: np.ndarray
@@ -31,9 +31,9 @@ class Runs(NamedTuple):
         n_stopped = np.searchsorted(self.stops, cells, side="right")
         return n_started > n_stopped
 
-    def without(self, cells: np.ndarray) -> "Runs":
+    def without(self, cells: np.ndarray) -> "PairRuns":
         """The runs split around some of their cells."""
-        return Runs(np.sort(np.append(self.starts, cells + 1)), np.sort(np.append(self.stops, cells)))
+        return PairRuns(np.sort(np.append(self.starts, cells + 1)), np.sort(np.append(self.stops, cells)))
 
 
 @dataclass(frozen=True)
@@ -80,11 +80,11 @@ class PairSpace:
         row, column = np.divmod(within_cell, self.right_sizes[right])
         return left_edges[left] + row, right_edges[right] + column
 
-    def runs(self, allowed: Callable[[slice], np.ndarray] | None) -> Runs:
+    def runs(self, allowed: Callable[[slice], np.ndarray] | None) -> PairRuns:
         """The allowed cells. `allowed` gives their grid for a slice of the left classes."""
         n_left, n_right = len(self.left_sizes), len(self.right_sizes)
         if allowed is None:
-            return Runs(np.array([0]), np.array([n_left * n_right]))
+            return PairRuns(np.array([0]), np.array([n_left * n_right]))
         step = _BLOCK_CELLS // n_right + 1
         changes = []
         for first in range(0, n_left, step):
@@ -93,7 +93,7 @@ class PairSpace:
             changes.append(first * n_right + np.flatnonzero(flips))
         # The changes alternate: a run starts, and then it stops.
         starts, stops = np.concatenate(changes).reshape(-1, 2).T
-        return Runs(starts, stops)
+        return PairRuns(starts, stops)
 
 
 class PairDraw(NamedTuple):
@@ -117,7 +117,7 @@ class PairDraw(NamedTuple):
 
 def draw_unlinked(
     space: PairSpace,
-    allowed: Runs,
+    allowed: PairRuns,
     link_cells: np.ndarray,
     taken: np.ndarray,
     *,

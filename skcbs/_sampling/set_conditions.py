@@ -22,7 +22,7 @@ _INT64 = np.iinfo(np.int64)
 _MOST_SLACK = 1e-3
 
 
-class Kind(Enum):
+class ValueKind(Enum):
     """What a column holds. Only columns of one kind can be compared."""
 
     NUMBERS = "numbers"
@@ -35,7 +35,7 @@ class Measure(NamedTuple):
     """A column as int64 or float64. Times and durations are in microseconds, and `what` names the column in errors."""
 
     values: np.ndarray
-    kind: Kind
+    kind: ValueKind
     what: str
 
 
@@ -135,9 +135,9 @@ def _caliper(X: Any, name: Any, width: Any, case_rows: np.ndarray) -> Condition:
     return Condition(values, centres - reaches, centres + reaches)
 
 
-def _read_width(width: Any, kind: Kind, argument: str) -> float:
+def _read_width(width: Any, kind: ValueKind, argument: str) -> float:
     """A caliper in the units of its column's `Measure`."""
-    if kind is Kind.NUMBERS:
+    if kind is ValueKind.NUMBERS:
         if isinstance(width, timedelta | np.timedelta64):
             raise ValueError(f"{argument} is {width!r}, but that column holds numbers. Give a number, in its units.")
         check_number(argument, width, zero=True)
@@ -169,7 +169,7 @@ def _read_measure(X: Any, name: Any, argument: str) -> Measure:
     if numbers is None or series.dtype == nw.Boolean:
         return _read_times(series, what)
     wide_type = np.int64 if np.can_cast(numbers.dtype, np.int64) else np.float64
-    return Measure(numbers.astype(wide_type, copy=False), Kind.NUMBERS, what)
+    return Measure(numbers.astype(wide_type, copy=False), ValueKind.NUMBERS, what)
 
 
 def _read_times(series: nw.Series, what: str) -> Measure:
@@ -187,8 +187,8 @@ def _read_times(series: nw.Series, what: str) -> Measure:
 
     microseconds = times.astype(f"{times.dtype.kind}8[us]", copy=False).view(np.int64)
     if times.dtype.kind == "m":
-        return Measure(microseconds, Kind.DURATIONS, what)
-    return Measure(microseconds, Kind.ZONED_TIMES if is_zoned else Kind.LOCAL_TIMES, what)
+        return Measure(microseconds, ValueKind.DURATIONS, what)
+    return Measure(microseconds, ValueKind.ZONED_TIMES if is_zoned else ValueKind.LOCAL_TIMES, what)
 
 
 def _as_numpy_times(objects: list[Any], what: str, dtype: Any) -> np.ndarray:

@@ -16,7 +16,7 @@ from skcbs._inputs.numbers import as_numbers
 from skcbs.inspection._times import TimeColumn
 
 
-class Column(NamedTuple):
+class InputColumn(NamedTuple):
     """A column of X. `numbers` holds it as floats, with NaN where it is missing; None if it holds anything else."""
 
     X: Any
@@ -26,7 +26,7 @@ class Column(NamedTuple):
     numbers: np.ndarray | None
 
     @classmethod
-    def of(cls, X: Any, key: Any) -> "Column":
+    def of(cls, X: Any, key: Any) -> "InputColumn":
         X = as_indexable(X)
         key = find_column(X, key)
         if is_frame(X):

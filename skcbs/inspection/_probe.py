@@ -8,7 +8,7 @@ from skcbs._inputs.frames import is_frame, take_rows
 from skcbs._inputs.messages import listing
 from skcbs._models.discrete_choice import ChoiceModel
 from skcbs._models.index import Index
-from skcbs.inspection._columns import Column
+from skcbs.inspection._columns import InputColumn
 from skcbs.inspection._predictor import Predictor
 from skcbs.inspection._study import Study
 from skcbs.inspection._times import TimeColumn
@@ -46,7 +46,7 @@ class Probe:
         self.index, self.values = self.predictor.values(self.X, self.params)
         self.availability = _availability_columns(self.predictor)
 
-    def is_used(self, column: Column) -> bool:
+    def is_used(self, column: InputColumn) -> bool:
         """Whether the column is a feature, or else whether shuffling it moves the index."""
         if self.predictor.is_bare:
             return not is_frame(self.X) or self.predictor.columns is None or column.key in self.predictor.columns
@@ -59,7 +59,7 @@ class Probe:
         except ValueError:  # the shuffle made rows that the transformers cannot take, so they read the column
             return True
 
-    def nudge(self, column: Column) -> Nudge | None:
+    def nudge(self, column: InputColumn) -> Nudge | None:
         """None unless the model follows the column smoothly. Rows at an end of its range move only inwards."""
         numbers = column.numbers
         if numbers is None or np.isnan(numbers).all():
@@ -81,7 +81,7 @@ class Probe:
         width = upper - lower
         return Nudge(down.changed, up.changed, np.divide(1, width, out=np.zeros_like(width), where=width > 0))
 
-    def check_change(self, column: Column, change: Any) -> None:
+    def check_change(self, column: InputColumn, change: Any) -> None:
         """Refuse a change that the model would pass over in silence."""
         if not self.is_used(column):
             raise ValueError(unused(column))
@@ -99,10 +99,10 @@ class Probe:
                 f"The model takes {column.name!r} as categories, and {change!r} is none of them: {listing(levels)}."
             )
 
-    def _check_new_times(self, column: Column, times: TimeColumn, change: Any) -> None:
+    def _check_new_times(self, column: InputColumn, times: TimeColumn, change: Any) -> None:
         """Refuse times that X lacks, if the model gives all such times the same features."""
         known = column.levels()
-        strangers = [time for time in Column.of(column.changed(change), column.key).levels() if time not in known]
+        strangers = [time for time in InputColumn.of(column.changed(change), column.key).levels() if time not in known]
         if not strangers:
             return
         nearby = np.array(times.near(known), dtype=object)
@@ -118,7 +118,7 @@ class Probe:
                 f"{listing(known)}."
             )
 
-    def _ignores_strangers(self, column: Column, levels: np.ndarray) -> bool:
+    def _ignores_strangers(self, column: InputColumn, levels: np.ndarray) -> bool:
         """Whether two numbers just inside the outer levels give one index, though those levels give two."""
         first = levels[0] + (levels[1] - levels[0]) * _STEP
         last = levels[-1] - (levels[-1] - levels[-2]) * _STEP
@@ -143,7 +143,7 @@ def _availability_columns(predictor: Predictor) -> list[Any]:
     return [names[position] for position in model.available if position >= 0]
 
 
-def unused(column: Column) -> str:
+def unused(column: InputColumn) -> str:
     """The message for a column that the model does not use."""
     return (
         f"The model makes no feature of the column {column.name!r}, or the column never varies, so it has no effect "

@@ -14,8 +14,8 @@ from skcbs._estimation.estimate import Method
 from skcbs._estimation.profiling import Limits, Profiler
 from skcbs._estimators.conditional_logit import ConditionalLogit
 from skcbs._estimators.header import INTERVALS, LOG_LIKELIHOOD, STANDARD_ERRORS
+from skcbs._fitting.attained import Pseudo
 from skcbs._fitting.fit import Fit
-from skcbs._fitting.height import Pseudo
 from skcbs._inputs.messages import listing, warn
 from skcbs._likelihoods.conditional import absorbs_rates
 from skcbs._likelihoods.rowwise import RowLikelihood
@@ -127,8 +127,8 @@ def profile_intervals(
 
 def _check_likelihood_ratio(fit: Fit) -> None:
     """Refuse a fit whose likelihood ratios do not have a chi-squared law, or whose estimates are not their peak."""
-    if fit.height.pseudo is not None:
-        raise ValueError(f"A likelihood ratio has no chi-squared law {_WHY_NOT[fit.height.pseudo]}.")
+    if fit.attained.pseudo is not None:
+        raise ValueError(f"A likelihood ratio has no chi-squared law {_WHY_NOT[fit.attained.pseudo]}.")
     if fit.options.alpha:
         raise ValueError(
             f"A likelihood ratio has no chi-squared law under alpha={fit.options.alpha:g}. Refit with alpha=0: "

@@ -9,7 +9,7 @@ from skcbs._inputs.labels import plain
 from skcbs._inputs.messages import check_choice
 from skcbs._results.estimates import Estimates
 from skcbs._results.scale import Scale
-from skcbs.inspection._columns import Column
+from skcbs.inspection._columns import InputColumn
 from skcbs.inspection._delta import Effect
 from skcbs.inspection._effect import Averager
 from skcbs.inspection._probe import Probe
@@ -159,8 +159,8 @@ def _scenario(averager: Averager, probe: Probe, changes: Mapping[Any, Any]) -> E
     """The average risks with these changes made to every row."""
     X = averager.study.X
     for key, change in changes.items():
-        probe.check_change(Column.of(averager.study.X, key), change)
-        X = Column.of(X, key).changed(change)
+        probe.check_change(InputColumn.of(averager.study.X, key), change)
+        X = InputColumn.of(X, key).changed(change)
     index, _ = averager.predictor.values(X, averager.predictor.solution.params)
     return averager.risks(index)
 

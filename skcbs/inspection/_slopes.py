@@ -11,13 +11,13 @@ import numpy as np
 from skcbs._inputs.frames import is_frame
 from skcbs._inputs.messages import listing
 from skcbs.inspection._analytic import Directions, is_indicator
-from skcbs.inspection._columns import Column, column_keys, find_column
+from skcbs.inspection._columns import InputColumn, column_keys, find_column
 from skcbs.inspection._delta import Effect
 from skcbs.inspection._effect import Averager
 from skcbs.inspection._probe import MOST_LEVELS, Nudge, Probe, unused
 
 
-class Slopes(NamedTuple):
+class FeatureSlopes(NamedTuple):
     """Effects, their names, and the names of those that are changes from 0 to 1."""
 
     effect: Effect
@@ -25,7 +25,7 @@ class Slopes(NamedTuple):
     indicators: list[str]
 
 
-def column_slopes(averager: Averager, columns: Any, elastic: bool) -> Slopes:
+def column_slopes(averager: Averager, columns: Any, elastic: bool) -> FeatureSlopes:
     """Derivatives in the columns, or in their logarithms if `elastic`.
 
     A column that has none is refused if it was named, and otherwise left out.
@@ -45,7 +45,7 @@ def column_slopes(averager: Averager, columns: Any, elastic: bool) -> Slopes:
     return found
 
 
-def _of_features(averager: Averager, keys: list[Any], named: bool, elastic: bool) -> Slopes | None:
+def _of_features(averager: Averager, keys: list[Any], named: bool, elastic: bool) -> FeatureSlopes | None:
     X = averager.study.X
     directions = Directions(averager)
     features = directions.features.columns or column_keys(X)
@@ -54,9 +54,9 @@ def _of_features(averager: Averager, keys: list[Any], named: bool, elastic: bool
     if named:
         for key in keys:
             if key not in position_of:
-                raise ValueError(unused(Column.of(X, key)))
+                raise ValueError(unused(InputColumn.of(X, key)))
             if elastic and indicator[position_of[key]]:
-                raise ValueError(_no_elasticity(Column.of(X, key)))
+                raise ValueError(_no_elasticity(InputColumn.of(X, key)))
     positions = np.array([position_of[key] for key in keys if key in position_of], dtype=int)
     if elastic:
         positions = positions[~indicator[positions]]
@@ -76,14 +76,14 @@ def _of_features(averager: Averager, keys: list[Any], named: bool, elastic: bool
     effect = Effect.stack(effects).take(np.argsort(stacked_order))  # back to the order that was asked for
 
     names = np.array([str(features[k]) if is_frame(X) else f"x{k}" for k in positions])
-    return Slopes(effect, names.tolist(), names[flipped].tolist())
+    return FeatureSlopes(effect, names.tolist(), names[flipped].tolist())
 
 
-def _through_transformers(averager: Averager, keys: list[Any], named: bool, elastic: bool) -> Slopes | None:
+def _through_transformers(averager: Averager, keys: list[Any], named: bool, elastic: bool) -> FeatureSlopes | None:
     probe = Probe(averager.study)
     effects, indicators = {}, []
     for key in keys:
-        column = Column.of(averager.study.X, key)
+        column = InputColumn.of(averager.study.X, key)
         indicator = column.numbers is not None and is_indicator(column.numbers)
         nudge = None if indicator else probe.nudge(column)
         if nudge is not None:
@@ -102,17 +102,17 @@ def _through_transformers(averager: Averager, keys: list[Any], named: bool, elas
             effects |= _level_changes(averager, column, list(column.levels()))
     if not effects:
         return None
-    return Slopes(Effect.stack(list(effects.values())), list(effects), indicators)
+    return FeatureSlopes(Effect.stack(list(effects.values())), list(effects), indicators)
 
 
-def _central_difference(averager: Averager, column: Column, nudge: Nudge, elastic: bool) -> Effect:
+def _central_difference(averager: Averager, column: InputColumn, nudge: Nudge, elastic: bool) -> Effect:
     """The average of (p(up) − p(down)) / (up − down), times the column if `elastic`."""
     assert column.numbers is not None
     factor = nudge.per_unit * np.nan_to_num(column.numbers) if elastic else nudge.per_unit
     return averager.risks(nudge.up, factor).minus(averager.risks(nudge.down, factor))
 
 
-def _level_changes(averager: Averager, column: Column, levels: list[Any]) -> dict[str, Effect]:
+def _level_changes(averager: Averager, column: InputColumn, levels: list[Any]) -> dict[str, Effect]:
     """The change in the average risk from the first level to each of the others, by name."""
     first, *others = levels
     if len(others) >= MOST_LEVELS:
@@ -129,7 +129,7 @@ def _level_changes(averager: Averager, column: Column, levels: list[Any]) -> dic
     return {f"{column.name}: {level} vs {first}": risks_at(level).minus(base) for level in others}
 
 
-def _refuse_imputed(column: Column, probe: Probe) -> None:
+def _refuse_imputed(column: InputColumn, probe: Probe) -> None:
     """Attributes of what is not available may be missing, and then rightly have no effect."""
     assert column.numbers is not None
     missing = np.count_nonzero(np.isnan(column.numbers) & np.isfinite(probe.values).all(axis=0))
@@ -140,5 +140,5 @@ def _refuse_imputed(column: Column, probe: Probe) -> None:
         )
 
 
-def _no_elasticity(column: Column) -> str:
+def _no_elasticity(column: InputColumn) -> str:
     return f"Column {column.name!r} is 0/1, categorical or binned, so it has no elasticity. Use inspection.contrast."

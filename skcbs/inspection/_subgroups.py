@@ -17,7 +17,7 @@ from skcbs._inputs.messages import listing
 from skcbs._models.index import Index
 from skcbs._numerics.linalg import divide
 from skcbs._numerics.weights import unweigh
-from skcbs.inspection._columns import Column, column_keys, in_declared_order
+from skcbs.inspection._columns import InputColumn, column_keys, in_declared_order
 from skcbs.inspection._probe import MOST_LEVELS
 from skcbs.inspection._study import Study
 
@@ -124,7 +124,7 @@ def _effective_sizes(study: Study, codes: np.ndarray) -> np.ndarray:
 def _read_columns(by: Any, X: Any, study: Study) -> list[_Named]:
     """The columns that `by` names or holds, for the averaged rows."""
     if _are_names(by, X, study):
-        columns = [Column.of(study.X, key) for key in (by if isinstance(by, list | tuple) else [by])]
+        columns = [InputColumn.of(study.X, key) for key in (by if isinstance(by, list | tuple) else [by])]
         return [_Named(column.name, column.values) for column in columns]
     if is_lazy(X):
         raise ValueError("X is a lazy frame, whose rows have no order, so by must be the name of one of its columns.")

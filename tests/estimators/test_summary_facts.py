@@ -22,7 +22,6 @@ def own(proba, y):
         ({"cov_type": "robust"}, False),
         ({"alpha": 5.0}, False),
         ({"bias_correction": "firth"}, False),
-        ({"bias_correction": "king-zeng"}, False),
     ],
 )
 def test_loglik_is_that_of_the_classes_given_the_draw(options, has_aic, case_control):
@@ -31,6 +30,15 @@ def test_loglik_is_that_of_the_classes_given_the_draw(options, has_aic, case_con
     tilted = model.predict_proba(X) * np.bincount(y) / [0.95, 0.05]
     assert model.loglik_ == pytest.approx(np.log(own(tilted, y) / tilted.sum(axis=1)).sum(), abs=1e-7)
     assert ("AIC" in model.summary().facts) == has_aic
+
+
+def test_king_and_zengs_correction_leaves_the_maximum_and_its_aic(case_control):
+    X, y = case_control()
+    plain, corrected = (
+        PriorCorrectedLogit(PopulationShares(0.05), bias_correction=c).fit(X, y) for c in (None, "king-zeng")
+    )
+    assert corrected.loglik_ == pytest.approx(plain.loglik_, abs=1e-7)
+    assert corrected.summary().facts["AIC"] == plain.summary().facts["AIC"]
 
 
 def test_weights_have_a_mean_of_one_and_give_no_aic(case_control):

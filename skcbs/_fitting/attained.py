@@ -22,7 +22,7 @@ class Pseudo(Enum):
     LEAVE_ONE_OUT = auto()
 
 
-class Height(NamedTuple):
+class Attained(NamedTuple):
     """A likelihood at the estimates.
 
     Attributes
@@ -34,7 +34,7 @@ class Height(NamedTuple):
     pseudo : Pseudo or None
         None for a true likelihood.
     is_maximum : bool
-        False if a penalty, a prior, a correction or the solver left the estimates elsewhere.
+        False if a penalty, a prior, Firth's correction or the solver left the estimates elsewhere.
     """
 
     log_likelihood: float
@@ -50,16 +50,16 @@ class Height(NamedTuple):
         return -2 * self.log_likelihood + 2 * self.n_params
 
 
-def height_of(estimate: Estimate, options: Options) -> Height:
-    """It is read from the solver's last point. Only a bias correction, which leaves the maximum, costs a pass."""
+def attained_by(estimate: Estimate, options: Options) -> Attained:
+    """It is read from the solver's last point. Under King and Zeng's correction it is that of the plain maximum."""
     likelihood, solution, strata = estimate.likelihood, estimate.solution, estimate.problem.strata
-    value = likelihood.evaluate(solution.params, False).value if options.bias_correction else estimate.log_likelihood
+    value = estimate.point_log_likelihood if options.bias_correction == "firth" else estimate.log_likelihood
     if isinstance(likelihood, ConditionalLikelihood | ProfileLikelihood):
         value += likelihood.constant()
     if estimate.method is Method.WEIGHTED:
         value *= strata.rarest_weight / _mean_weight(strata)  # it was on the scale of the rarest class
-    is_maximum = solution.converged and solution.whole_penalty is None and not options.bias_correction
-    return Height(float(value), int(np.count_nonzero(~solution.aliased)), _pseudo(estimate, options), is_maximum)
+    is_maximum = solution.converged and solution.whole_penalty is None and options.bias_correction != "firth"
+    return Attained(float(value), int(np.count_nonzero(~solution.aliased)), _pseudo(estimate, options), is_maximum)
 
 
 def _pseudo(estimate: Estimate, options: Options) -> Pseudo | None:
