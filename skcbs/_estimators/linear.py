@@ -220,12 +220,13 @@ class LinearClassifier(DesignedClassifier):
         # Binding names every parameter, which is slow for very many. So first check a lower bound on their number:
         # at most n_classes columns share one, as those of a choice attribute do.
         _check_size(features.matrix.n_columns // n_classes, MOST_PARAMETERS, "or more parameters")
-        may_be_recoded = sample.strata.rows.may_be_recoded
-        model = bind_model(self.model, features, record.classes, bool(self.fit_intercept), may_be_recoded)
+        model = bind_model(self.model, features, record.classes, bool(self.fit_intercept))
         _check_size(len(model.terms), MOST_PARAMETERS, "parameters")
         if not model.terms:
             raise ValueError("There is nothing to fit: X has 0 feature(s), and fit_intercept is False.")
         if isinstance(model, ChoiceModel):
+            if sample.strata.rows.may_be_recoded:
+                self.model._check_codes(record.classes)
             check_attribute_units(model, features, sample)
         model.check_outcomes(features.matrix, sample.strata.rows.outcome)
 

@@ -74,7 +74,11 @@ class DiscreteChoice(VersionedPickle, BaseEstimator):
         """The alternatives that these columns describe, besides y's labels."""
         return unchosen_alternatives(self._specs(), names, labels)
 
-    def _bind(self, features: Features, classes: np.ndarray, intercept: bool, may_be_recoded: bool) -> "ChoiceModel":
+    def _check_codes(self, classes: np.ndarray) -> None:
+        """For labels that a meta-estimator may have recoded."""
+        _require_every_code(self._specs(), self.base, plain_list(classes))
+
+    def _bind(self, features: Features, classes: np.ndarray, intercept: bool) -> "ChoiceModel":
         specs = self._specs()
         if features.columns is None:
             raise ValueError("DiscreteChoice finds its columns by name, so X must be a data frame.")
@@ -85,8 +89,6 @@ class DiscreteChoice(VersionedPickle, BaseEstimator):
         used = {*attributes.flat, *(available or ())}
         chooser = [position for position in range(len(names)) if position not in used]
         refuse_strays(specs, [names[k] for k in chooser], labels)
-        if may_be_recoded:
-            _require_every_code(specs, self.base, labels)
         terms = [
             *map(str, self.attributes),
             *class_terms(classes, base, ["intercept"] * intercept + [names[k] for k in chooser]),

@@ -73,10 +73,10 @@ class Model:
         return LinearIndex(shifted, self.intercept, self.height, self.base)
 
 
-def bind_model(model: Any, features: Features, classes: np.ndarray, intercept: bool, may_be_recoded: bool) -> Model:
+def bind_model(model: Any, features: Features, classes: np.ndarray, intercept: bool) -> Model:
     """The `Model` that an estimator's ``model`` argument stands for. A model that is an object binds itself."""
     if hasattr(model, "_bind"):
-        return model._bind(features, classes, intercept, may_be_recoded)
+        return model._bind(features, classes, intercept)
     if not (isinstance(model, str) and model in BINARY_LINKS):
         raise ValueError(f"model must be one of {listing(BINARY_LINKS)} or a DiscreteChoice; got {model!r}.")
     names = ["intercept"] * intercept + features.names
