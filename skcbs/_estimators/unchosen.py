@@ -79,7 +79,7 @@ def _refuse_recoded(rows: Rows, unchosen: list[Any]) -> None:
 
 def _check_chooser_terms(choice: DiscreteChoice, features: Features, classes: np.ndarray, unchosen: list[Any]) -> None:
     """A column of one sign acts as a constant does: its coefficient can push the alternative's share to 0 for all."""
-    model = choice._bind(features, classes, intercept=False, may_be_recoded=False)
+    model = choice._bind(features, classes, intercept=False)
     labels = plain_list(classes)
     for label in unchosen:
         columns = model.one_signed_columns(features.matrix, labels.index(label))

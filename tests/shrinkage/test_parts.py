@@ -27,7 +27,7 @@ EXACT = Stop(1e-9, 100)
 
 def problem_of(X, y, design=None, model="logit", frequency=None, clusters=None):
     rows, features = read_rows(X, y, sample_weight=frequency), read_features(X, None)
-    bound = bind_model(model, features, rows.classes, True, False).shifted(features.matrix)
+    bound = bind_model(model, features, rows.classes, True).shifted(features.matrix)
     return Problem(bound.index(features.matrix), bound.link, (design or RandomSample())._resolve(rows), clusters)
 
 
