@@ -18,7 +18,9 @@ from scipy import optimize, special
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
+from sklearn.tree import DecisionTreeClassifier
 
 import skcbs
 from skcbs.metrics import performance, population_weights
@@ -65,20 +67,35 @@ def plain_metrics(risk, y, weights):
     return np.array([*(function(y, risk, sample_weight=weights) for function in functions), calibration, *at_top])
 
 
+def chances(index, prevalence):
+    """The logistic risks of this index, under the intercept that gives the prevalence."""
+    intercept = optimize.brentq(lambda a: special.expit(a + index).mean() - prevalence, -40, 5)
+    return special.expit(intercept + index), intercept
+
+
+def fitted(model, prevalence, n_fitted=40_000, n_rows=200_000):
+    """A model that was fitted to other rows of a logistic population."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_fitted + n_rows, 4))
+    chance, _ = chances(X @ [1.2, 0.75, 0.5, 0], prevalence)
+    model.fit(X[:n_fitted], rng.random(n_fitted) < chance[:n_fitted])
+    return World(model.predict_proba(X[n_fitted:])[:, 1], chance[n_fitted:])
+
+
 def simulated(spread, prevalence, shape="normal", n_rows=500_000):
     """Log odds with this standard deviation. The model knows them, unless `shape` says how it errs."""
     rng = np.random.default_rng(0)
     quantiles = (np.arange(n_rows) + 0.5) / n_rows
     x = -np.log(quantiles) - 1 if shape == "skewed" else special.ndtri(quantiles)
     true_index = spread * (np.minimum(x, 2) if shape == "levels off" else x)
-    intercept = optimize.brentq(lambda a: special.expit(a + true_index).mean() - prevalence, -40, 5)
+    chance, intercept = chances(true_index, prevalence)
     index = spread * x
     if shape == "overfit":
         index = index + spread * rng.normal(scale=0.6, size=n_rows)
     if shape == "tied":
         index = np.round(index)
     cell = np.argsort(np.argsort(x + 2 * rng.normal(size=n_rows))) * 200 // n_rows
-    return World(special.expit(intercept + index), special.expit(intercept + true_index), cell)
+    return World(special.expit(intercept + index), chance, cell)
 
 
 def under_shares(world, n_cases, ratio, rng):
@@ -109,6 +126,13 @@ def under_row_rates(world, n_cases, ratio, rng):
     X["rate"] = np.minimum(ratio * world.prevalence * np.sqrt(X["risk"]) / np.sqrt(world.risk).mean(), 1)
     kept = (y == 1) | (rng.random(len(y)) < X["rate"])
     return X[kept], y[kept], skcbs.SamplingRates({0: "rate", 1: 1.0})
+
+
+def by_sampler(world, n_cases, ratio, rng):
+    cohort = round(n_cases / world.prevalence)
+    found = rng.binomial(cohort, world.prevalence)
+    sampler = skcbs.ChoiceBasedSampler(ratio, random_state=rng)
+    return *sampler.fit_resample(*world.draw([cohort - found, found], rng)), sampler.design_
 
 
 def matched(world, n_cases, ratio, rng):
@@ -143,8 +167,26 @@ def models():
     heading("Coverage in percent, under counts, at a prevalence of 0.5%")
     for name, spread in {"AUC 0.64": 0.5, "AUC 0.80": 1.2, "AUC 0.95": 2.5}.items():
         world = simulated(spread, 0.005)
-        for n_cases, ratio in [*((300, ratio) for ratio in RATIOS), (2000, 1), (2000, 5)]:
-            study(name, world, under_counts, n_cases, ratio)
+        for ratio in RATIOS:
+            study(name, world, under_counts, 300, ratio)
+
+
+def logit():
+    heading("Coverage in percent, for a fitted logit and a sampler's draw from 100,000 rows")
+    for prevalence, ratios in {0.002: RATIOS, 0.02: [1]}.items():
+        world = fitted(LogisticRegression(), prevalence)
+        for ratio in ratios:
+            study(f"{prevalence:.1%} events", world, by_sampler, round(100_000 * prevalence), ratio)
+
+
+def trees():
+    heading("Coverage in percent, under counts, for fitted trees at a prevalence of 1%")
+    tree = DecisionTreeClassifier(max_depth=3, min_samples_leaf=20, random_state=0)
+    booster = HistGradientBoostingClassifier(early_stopping=False, random_state=0)  # LightGBM's default size
+    for name, model in {"tree of depth 3": tree, "booster": booster}.items():
+        world = fitted(model, 0.01)
+        for ratio in RATIOS:
+            study(name, world, under_counts, 300, ratio)
 
 
 def shapes():
@@ -159,7 +201,7 @@ def shapes():
 def designs():
     heading("Coverage in percent, under other designs, at a prevalence of 2%")
     world = simulated(1.5, 0.02)
-    for draw, ratio in [(under_rates, 1), (under_row_rates, 1), (matched, 1), (matched, 5), (whole_cohort, 49)]:
+    for draw, ratio in [(under_rates, 1), (under_row_rates, 1), (matched, 1), (whole_cohort, 49)]:
         study(draw.__name__.replace("_", " "), world, draw, 300, ratio)
 
 
@@ -171,8 +213,8 @@ def real():
     model = skcbs.CorrectedClassifier(HistGradientBoostingClassifier(random_state=0), sampler).fit(X_fit, y_fit)
     world = World(model.predict_proba(X_new)[:, 1], y_new.astype(float))
     heading("Coverage in percent, on flights")
-    for n_cases, ratio in [*((300, ratio) for ratio in RATIOS), (y_new.sum(), 1)]:
-        study("flights", world, under_counts, n_cases, ratio)
+    for ratio in RATIOS:
+        study("flights", world, under_counts, 300, ratio)
 
     table("One sample of the held-out flights, at one control per case", "Metric", "All rows", "Weighted", "Interval")
     sampler = skcbs.ChoiceBasedSampler(1, random_state=0)
@@ -197,6 +239,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (models, shapes, designs, real, speed)}
+    sections = {section.__name__: section for section in (logit, models, trees, shapes, designs, real, speed)}
     for name in sys.argv[1:] or sections:
         sections[name]()

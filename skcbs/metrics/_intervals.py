@@ -80,12 +80,13 @@ class Evaluation:
             return Interval(estimate, error, low, high)
         of_controls = Linearized(centre, np.zeros_like(by_controls), by_controls)
         added = ranking.row_scores(tail.before_smoothing(of_controls)) - ranking.row_scores(of_controls)
-        curve_error = self._std_error(weights * (values - centre * counted) + added, centre)
+        row_scores = weights * (values - centre * counted) + added
 
-        # The distances add in squares, as in `_fraction`, but on the log scale.
-        by_rows = self._n_errors * curve_error / centre
+        # The distances combine as in `_fraction`, but on the log scale.
+        by_rows = self._n_errors * self._std_error(row_scores, centre) / centre
         by_slope = np.log(np.maximum(np.sort(at_limits) / centre, _ROUNDING))
-        curve_low, curve_high = centre * np.exp(_SIDES * np.hypot(by_rows, by_slope))
+        distances = _combined(by_rows, by_slope, self._correlation(row_scores, centre, at_limits))
+        curve_low, curve_high = centre * np.exp(_SIDES * distances)
         return Interval(estimate, error, min(low, curve_low), max(high, curve_high))
 
     def roc_auc(self) -> Interval:
@@ -127,15 +128,17 @@ class Evaluation:
     def _fraction(self, metric_of: RankMetric, n_rows: float, n_errors: float) -> Interval:
         """The interval at the tail's fitted slope, widened by the metric's values at the slope's own limits.
 
-        On each side the two distances add in squares (Zou and Donner 2008), here in log odds.
+        On each side the two distances are combined in log odds.
         """
-        found = _wilson(*self._at_fitted_slope(metric_of), n_rows, n_errors)
+        value, row_scores = self._at_fitted_slope(metric_of)
+        found = _wilson(value, self._std_error(row_scores, value), n_rows, n_errors)
         if self.tail is None:
             return found
+        at_limits = self._at_slope_limits(metric_of)
         centre = _log_odds(found.estimate)
         by_rows = _log_odds([found.conf_low, found.conf_high]) - centre
-        by_slope = _log_odds(self._at_slope_limits(metric_of)) - centre
-        below, above = np.hypot(by_rows, by_slope)
+        by_slope = _log_odds(sorted(at_limits)) - centre
+        below, above = _combined(by_rows, by_slope, self._correlation(row_scores, value, at_limits))
         low = min(special.expit(centre - below), found.conf_low)
         high = max(special.expit(centre + above), found.conf_high)
         return Interval(found.estimate, self._whole_error(metric_of), low, high)
@@ -151,23 +154,40 @@ class Evaluation:
         below, above = np.sqrt(np.maximum(distances**2 + added, 0))
         return Interval(value, error, max(value - below, 0), min(value + above, 1))
 
-    def _at_fitted_slope(self, metric_of: RankMetric) -> tuple[float, float]:
-        """A metric, and the standard error that it would have if the tail's slope were known."""
+    def _at_fitted_slope(self, metric_of: RankMetric) -> tuple[float, np.ndarray]:
+        """A metric, and the rows' parts in the error that it would have if the tail's slope were known."""
         if self.tail is None:
             metric = metric_of(self.ranking)
         else:
             metric = self.tail.before_smoothing(metric_of(self.tail.fitted))
-        return metric.value, self._std_error(self.ranking.row_scores(metric), metric.value)
+        return metric.value, self.ranking.row_scores(metric)
 
     def _at_slope_limits(self, metric_of: RankMetric) -> list[float]:
-        """The lower and the higher of a metric's values at the limits of the tail's slope."""
-        return sorted(metric_of(ranking).value for ranking in self._extreme_rankings)
+        """A metric at the lower and at the upper limit of the tail's slope."""
+        return [metric_of(ranking).value for ranking in self._extreme_rankings]
 
     def _whole_error(self, metric_of: RankMetric) -> float:
-        _, error = self._at_fitted_slope(metric_of)
+        value, row_scores = self._at_fitted_slope(metric_of)
+        error = self._std_error(row_scores, value)
         if self.tail is None:
             return error
-        return float(np.hypot(error, np.ptp(self._at_slope_limits(metric_of)) / (2 * self._n_tail_errors)))
+        at_limits = self._at_slope_limits(metric_of)
+        by_slope = np.ptp(at_limits) / (2 * self._n_tail_errors)
+        return float(_combined(error, by_slope, self._correlation(row_scores, value, at_limits)))
+
+    def _correlation(self, row_scores: np.ndarray, value: float, at_limits: list[float]) -> float:
+        """Between a metric's error at the fitted slope and the error that the slope adds.
+
+        The same rows make both: one more case at the top raises recall by itself, and again by steepening the curve.
+        That counts most where the risks tie, as a tree's do, since a few ranks then settle the slope.
+        """
+        assert self.tail is not None
+        slope_scores = np.sign(at_limits[1] - at_limits[0]) * self.tail.slope_scores()
+        errors = self._std_error(row_scores, value) * self._std_error(slope_scores, 0)
+        if not errors:
+            return 0.0
+        both = Scores.from_rows(np.column_stack([row_scores, slope_scores]))
+        return float(np.clip(self.variance.meat(both, self.clusters).matrix[0, 1] / errors, -1, 1))
 
     @cached_property
     def _extreme_rankings(self) -> list[Ranking]:
@@ -200,6 +220,12 @@ class Evaluation:
         # Fixed sizes take out a sum that can equal the sum of squares but for rounding.
         is_rounding = variance < _ROUNDING * (row_scores @ row_scores) + (_ROUNDING * value) ** 2
         return 0.0 if is_rounding else float(np.sqrt(variance))
+
+
+def _combined(first: np.ndarray | float, second: np.ndarray | float, correlation: float) -> np.ndarray:
+    """The distance to a limit of a sum, from those of its two parts (Zou and Donner 2008)."""
+    first, second = np.abs(first), np.abs(second)
+    return np.sqrt((first - second) ** 2 + 2 * (1 + correlation) * first * second)
 
 
 def _wilson(value: float, error: float, n_rows: float, n_errors: float) -> Interval:

@@ -1,6 +1,5 @@
 """How well a fitted classifier does in the population, with intervals, from the rows of a sample."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,6 @@ import numpy as np
 from skcbs._designs.base import Design
 from skcbs._designs.clusters import Clusters, Dyadic, cluster_names, encode_clusters
 from skcbs._designs.event import no_event_error
-from skcbs._designs.strata import Strata
-from skcbs._designs.totals import PopulationShares
-from skcbs._designs.totals.strata import KnownShares
-from skcbs._designs.variance import SamplingVariance
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.scoring import scored_strata
 from skcbs._estimators.unwrap import unwrap
@@ -33,8 +28,9 @@ def performance(
 ) -> Estimates:
     """A fitted classifier's metrics in the population, with intervals, from held-out rows of a sample.
 
-    The intervals are for this model on new data from the same population. They do not count the noise of fitting it,
-    and rows that it was fitted to flatter it.
+    The intervals are for this model on unlimited new data from the same source (the superpopulation), not on the one
+    table that a sampler drew from. They do not count the noise of fitting the model, and rows that it was fitted to
+    flatter it.
 
     Parameters
     ----------
@@ -101,7 +97,7 @@ def performance(
     clusters = _clusters(model, X)
     proba = _probabilities(model, X, design)
     ranking = Ranking.of(proba[:, event].astype(float), is_case, weights)
-    evaluation = Evaluation(ranking, Tail.of(ranking), _variance(design, strata), clusters, level)
+    evaluation = Evaluation(ranking, Tail.of(ranking), strata.variance(), clusters, level)
     found = _metrics(evaluation, proba, rows.outcome, top)
 
     facts = {
@@ -134,13 +130,6 @@ def _probabilities(model: Any, X: Any, design: Design) -> np.ndarray:
     if not ((proba >= 0) & (proba <= 1)).all():
         raise ValueError("The model's predict_proba gave values that are missing or outside [0, 1].")
     return proba
-
-
-def _variance(design: Design, strata: Strata) -> SamplingVariance:
-    """What is random about the rows. Scored strata leave out the survey behind the shares, since no score needs it."""
-    if isinstance(design, PopulationShares) and isinstance(strata, KnownShares) and design.survey_size is not None:
-        strata = replace(strata, survey_size=design.survey_size)
-    return strata.variance()
 
 
 def _metrics(evaluation: Evaluation, proba: np.ndarray, outcome: np.ndarray, top: float) -> dict[str, Interval]:

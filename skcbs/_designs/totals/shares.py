@@ -53,14 +53,17 @@ class PopulationShares(Design):
         table = self._table(rows)
         shares = totals_of(table)
         check_covered(table, shares, table.present)
+        return self._strata(rows, table, shares)
+
+    def _resolve_scored(self, rows: Rows) -> KnownShares:
+        table = self._table(rows)
+        return self._strata(rows, table, scored_totals(table))
+
+    def _strata(self, rows: Rows, table: Table, shares: np.ndarray) -> KnownShares:
         if self.survey_size is None:
             return KnownShares.of(rows, table, shares)
         check_number("survey_size", self.survey_size)
         return KnownShares.of(rows, table, shares, self.survey_size)
-
-    def _resolve_scored(self, rows: Rows) -> KnownShares:
-        table = self._table(rows)
-        return KnownShares.of(rows, table, scored_totals(table))
 
     def _table(self, rows: Rows) -> Table:
         shares = _share_of_one(float(self.shares), rows) if is_number(self.shares) else self.shares
