@@ -17,8 +17,8 @@ from scipy import optimize, special
 from skcbs._numerics.caching import cached_property
 from skcbs.metrics._ranking import Linearized, Ranking, midpoints
 
-# The tail ends at this control. With 15 the curve is noisier, and with 30 it misses risks that level off at the top.
-_N_CONTROLS = 20
+# The tail ends at this control. Fewer make the curve noisier, and with 20 it misses risks that level off at the top.
+_N_CONTROLS = 12
 _MOST_OF_CONTROLS = 0.25  # in a small sample, so that the tail is still the top of the ranking
 _LEAST_THINNING = 2.0  # of a control's weight over a case's: under it, most of the controls were seen
 _STEEPEST = 30.0  # a slope is the gap between the classes in standard deviations, and 7 is an AUC of 1 to six places

@@ -185,6 +185,20 @@ def test_intervals_cover_and_average_precision_loses_most_of_its_bias():
     assert abs(found[:, 0, 3].mean() - truth[3]) < (np.mean(weighted) - truth[3]) / 3
 
 
+def test_the_error_of_a_trees_recall_is_its_spread_over_samples():
+    # Three leaves, with the cut in the second. Without the correlation with the slope, the error is too small.
+    risk, share = np.array([0.2, 0.04, 0.004]), np.array([0.004, 0.04, 0.956])
+    masses = [share * (1 - risk), share * risk]
+    y, design = np.repeat([0, 1], [1500, 300]), PopulationShares(share @ risk)
+    rng = np.random.default_rng(0)
+    found = []
+    for _ in range(150):
+        drawn = [rng.choice(risk, size, p=mass / mass.sum()) for size, mass in zip(np.bincount(y), masses, strict=True)]
+        found.append(report(np.concatenate(drawn), y, design)["recall"])
+    spread = np.std([row.estimate for row in found])
+    assert np.mean([row.std_error for row in found]) == pytest.approx(spread, rel=0.12)  # two standard errors
+
+
 @pytest.mark.parametrize("design", [PopulationShares(0.001), PopulationShares(0.2), RandomSample()])
 @pytest.mark.parametrize("kind", ["constant", "zero", "right", "wrong", "separated", "reversed"])
 @pytest.mark.parametrize("n_rows", [2, 400])
