@@ -185,18 +185,17 @@ def test_intervals_cover_and_average_precision_loses_most_of_its_bias():
     assert abs(found[:, 0, 3].mean() - truth[3]) < (np.mean(weighted) - truth[3]) / 3
 
 
-def test_the_error_of_a_trees_recall_is_its_spread_over_samples():
-    # Three leaves, with the cut in the second. Without the correlation with the slope, the error is too small.
-    risk, share = np.array([0.2, 0.04, 0.004]), np.array([0.004, 0.04, 0.956])
-    masses = [share * (1 - risk), share * risk]
-    y, design = np.repeat([0, 1], [1500, 300]), PopulationShares(share @ risk)
+def test_the_error_of_a_trees_recall_is_that_of_a_bootstrap():
+    # The tail is two leaves, through which the curve passes exactly. The cut is in the second.
+    counts = np.array([[11, 100, 2889], [100, 150, 50]])
+    risk = np.repeat([0.3, 0.02, 0.005] * 2, counts.ravel())
+    table = report(risk, np.repeat([0, 1], counts.sum(axis=1)), PopulationShares(0.01))
+
     rng = np.random.default_rng(0)
-    found = []
-    for _ in range(150):
-        drawn = [rng.choice(risk, size, p=mass / mass.sum()) for size, mass in zip(np.bincount(y), masses, strict=True)]
-        found.append(report(np.concatenate(drawn), y, design)["recall"])
-    spread = np.std([row.estimate for row in found])
-    assert np.mean([row.std_error for row in found]) == pytest.approx(spread, rel=0.12)  # two standard errors
+    controls, cases = (rng.multinomial(n.sum(), n / n.sum(), size=20_000).T / n.sum() for n in counts)
+    leaves = 0.99 * controls + 0.01 * cases
+    recall = cases[0] + cases[1] * (0.01 - leaves[0]) / leaves[1]
+    assert table["recall"].std_error == pytest.approx(recall.std(), rel=0.05)
 
 
 @pytest.mark.parametrize("design", [PopulationShares(0.001), PopulationShares(0.2), RandomSample()])
