@@ -96,7 +96,8 @@ class Evaluation:
 
     def average_precision(self) -> Interval:
         """It is not linear in the tail's slope, whose noise so leaves a bias of f″ σ² / 2. That is divided out."""
-        found = self._fraction(Ranking.average_precision, self.ranking.is_case.sum(), self._n_tail_errors)
+        _, row_scores = self._at_fitted_slope(Ranking.average_precision)
+        found = self._fraction(Ranking.average_precision, self.ranking.is_case.sum(), self._n_errors_of(row_scores))
         if self.tail is None:
             return found
         one_error_off = [self.tail.smoothed(slope) for slope in self.tail.slope_limits(1)]
@@ -209,11 +210,17 @@ class Evaluation:
 
     @property
     def _n_tail_errors(self) -> float:
-        """`_n_errors` for what rests on the tail's few controls, less two for the curve."""
-        if self.tail is None:
+        """`_n_errors` for what rests on the tail's few controls."""
+        assert self.tail is not None
+        return max(normal_quantile(self.level, self.tail.df), self._n_errors)
+
+    def _n_errors_of(self, row_scores: np.ndarray) -> float:
+        """`_n_errors` for an error of which the tail makes a part, by Satterthwaite's (1946) degrees of freedom."""
+        if self.tail is None or not row_scores.any():
             return self._n_errors
-        df = max(self.tail.n_controls.sum() - 2, 1)
-        return max(normal_quantile(self.level, df), self._n_errors)
+        of_tail = row_scores[self.ranking.rank < self.tail.n_ranks]
+        share = max(of_tail @ of_tail / (row_scores @ row_scores), _ROUNDING)
+        return max(normal_quantile(self.level, self.tail.df / share**2), self._n_errors)
 
     def _std_error(self, row_scores: np.ndarray, value: float) -> float:
         variance = self.variance.meat(Scores.from_rows(row_scores[:, None]), self.clusters).matrix.item()

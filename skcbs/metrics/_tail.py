@@ -70,6 +70,11 @@ class Tail:
     def n_ranks(self) -> int:
         return len(self.position)
 
+    @property
+    def df(self) -> float:
+        """The degrees of freedom: the controls, less two for the curve."""
+        return max(self.n_controls.sum() - 2, 1)
+
     # The curve
 
     @cached_property
