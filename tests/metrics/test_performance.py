@@ -185,6 +185,19 @@ def test_intervals_cover_and_average_precision_loses_most_of_its_bias():
     assert abs(found[:, 0, 3].mean() - truth[3]) < (np.mean(weighted) - truth[3]) / 3
 
 
+def test_the_error_of_a_trees_recall_is_that_of_a_bootstrap():
+    # The tail is two leaves, through which the curve passes exactly. The cut is in the second.
+    counts = np.array([[11, 100, 2889], [100, 150, 50]])
+    risk = np.repeat([0.3, 0.02, 0.005] * 2, counts.ravel())
+    table = report(risk, np.repeat([0, 1], counts.sum(axis=1)), PopulationShares(0.01))
+
+    rng = np.random.default_rng(0)
+    controls, cases = (rng.multinomial(n.sum(), n / n.sum(), size=20_000).T / n.sum() for n in counts)
+    leaves = 0.99 * controls + 0.01 * cases
+    recall = cases[0] + cases[1] * (0.01 - leaves[0]) / leaves[1]
+    assert table["recall"].std_error == pytest.approx(recall.std(), rel=0.05)
+
+
 @pytest.mark.parametrize("design", [PopulationShares(0.001), PopulationShares(0.2), RandomSample()])
 @pytest.mark.parametrize("kind", ["constant", "zero", "right", "wrong", "separated", "reversed"])
 @pytest.mark.parametrize("n_rows", [2, 400])
