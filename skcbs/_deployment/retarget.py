@@ -18,9 +18,11 @@ from sklearn.pipeline import Pipeline
 
 from skcbs._deployment.linear_odds import multiply_odds
 from skcbs._designs.entries import read_table, spelled
+from skcbs._designs.event import has_natural_event
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
 from skcbs._designs.totals import PopulationShares
+from skcbs._designs.unknown import UnknownShares
 from skcbs._estimation.estimate import Method
 from skcbs._estimators.corrected import CorrectedClassifier
 from skcbs._estimators.linear import LinearClassifier
@@ -45,7 +47,7 @@ def retarget(model: Any, shares: Any) -> Any:
     model : estimator or pipeline
         A fitted skcbs estimator, alone or in a pipeline. A fitted search gives its best estimator.
     shares : float or table
-        The new population's share of each class, as ``{label: share}`` or the result of ``value_counts``. They are
+        The new population's share of each class, as ``{label: share}`` or counts from ``value_counts``. They are
         taken as exact. A lone number is the share of the event.
 
     Returns
@@ -71,7 +73,7 @@ def retarget(model: Any, shares: Any) -> Any:
         )
     estimator._check_fitted()
     old_shares = _shares_of_predictions(estimator)
-    new_shares = _read_shares(shares, estimator._record_)
+    new_shares = _read_shares(shares, estimator._record_, estimator.pos_label)
     log_ratios = np.log(new_shares / old_shares)
 
     twin = deepcopy(_without_searches(model))
@@ -146,27 +148,34 @@ def _refuse_unsampled_cells(design: SamplingRates) -> None:
         )
 
 
-def _read_shares(shares: Any, record: SampleRecord) -> np.ndarray:
+def _read_shares(shares: Any, record: SampleRecord, pos_label: Any) -> np.ndarray:
     """The Q*, in the order of the classes."""
     labels = record.labels
     if is_number(shares):
-        shares = _with_other_class(float(shares), record)
-    keys = read_table(shares, "shares").keys
+        shares = _with_other_class(float(shares), record, pos_label)
+    keys, values, _ = read_table(shares, "shares")
     strangers = [spelled(key) for key in keys if len(key) > 1 or key[0] not in labels]
     if strangers:
         raise DesignError(
             f"shares must have one entry for each of the model's labels, {listing(labels)}, with no cells or groups; "
             f"got the key {listing(strangers)}."
         )
+    if all(is_number(value) and value >= 1 for value in values):  # counts
+        shares = {key[0]: value / sum(values) for key, value in zip(keys, values, strict=True)}
     one_row_per_class = Rows(record.classes, np.arange(len(labels)))
     return PopulationShares(shares)._resolve(one_row_per_class).class_shares
 
 
-def _with_other_class(share: float, record: SampleRecord) -> dict[Any, float]:
+def _with_other_class(share: float, record: SampleRecord, pos_label: Any) -> dict[Any, float]:
     labels = record.labels
     if len(labels) > 2:
         raise DesignError(f"A lone share is for two classes. Give {{label: share}} for each of {listing(labels)}.")
     if not 0 < share < 1:
         raise DesignError(f"A lone share is a prevalence, a fraction strictly between 0 and 1; got {share!r}.")
+    if isinstance(record.design, UnknownShares) and pos_label is None and not has_natural_event(labels):
+        raise DesignError(
+            f"Under UnknownShares nothing says which of {listing(labels)} is the rare one, so a lone share could be "
+            "that of either. Give {label: share} for both."
+        )
     event = record.known_event()
     return {labels[event]: share, labels[1 - event]: 1 - share}

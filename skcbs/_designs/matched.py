@@ -125,7 +125,7 @@ class MatchedSample(Design):
         return None
 
     def _describe(self) -> str:
-        rule = f"matched sample, {self.ratio:g} controls per case"
+        rule = f"matched sample, {self.ratio:g} control{'s' * (self.ratio != 1)} per case"
         if self.pool_size is None:
             return f"{rule} and at least {self.min_controls} per cell"
         return f"{rule} and {self.pool_size:,} from the cells without cases"

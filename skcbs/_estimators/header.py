@@ -11,6 +11,7 @@ from skcbs._estimators.record import SampleRecord
 from skcbs._fitting.attained import Pseudo
 from skcbs._fitting.fit import Fit
 from skcbs._inputs.messages import listing
+from skcbs._results.estimates import ADVICE
 
 STANDARD_ERRORS = "Standard errors"
 LOG_LIKELIHOOD = "Log likelihood"
@@ -99,7 +100,7 @@ def likelihood_facts(fit: Fit) -> dict[str, str]:
     if attained.aic is not None:
         lines["AIC"] = f"{attained.aic:,.3f}"
     if fit.options.bias_correction == "firth" and attained.pseudo is None and not fit.options.alpha:
-        lines[INTERVALS] = "Wald; inspection.profile_intervals gives better ones where counts are small"
+        lines[ADVICE] = "inspection.profile_intervals gives better intervals than these where counts are small"
     return lines
 
 

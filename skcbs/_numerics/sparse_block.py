@@ -34,8 +34,10 @@ class SparseBlock(sparse.csr_array):
 
     @cached_property
     def transposed(self) -> Any:
-        """``self.T``, which takes as long to make as a small product does."""
-        return self.T
+        """``self.T``, which would take as long to make as a small product does, and would copy a slice's values."""
+        transposed = sparse.csc_array(self.shape[::-1])
+        transposed.data, transposed.indices, transposed.indptr = self.data, self.indices, self.indptr
+        return transposed
 
     @cached_property
     def split(self) -> SplitColumns | None:
@@ -65,7 +67,7 @@ class SparseBlock(sparse.csr_array):
         # Narrow integers save memory.
         integer = np.int32 if max(n_columns**2, _MOST_PAIRS * self.nnz) < 2**31 else np.int64
         columns, own = self.indices.astype(integer, copy=False), np.arange(self.nnz, dtype=integer)
-        n_partners = self.indptr[1:].repeat(lengths) - own
+        n_partners = self.indptr[1:].astype(integer).repeat(lengths) - own
         starts = np.cumsum(n_partners, dtype=integer) - n_partners
         partner = (own - starts).repeat(n_partners)
         partner += np.arange(len(partner), dtype=partner.dtype)

@@ -19,6 +19,7 @@ from skcbs._results.printout import BLANK, Printout, Shown, figures_for, interva
 from skcbs._results.remarks import FOOTNOTES, USABLE, Remark
 from skcbs._results.scale import Scale
 
+ADVICE = "Advice"  # a line of the header that is for the analyst, and is left out of a paper
 _COLUMNS = ("estimate", "std_error", "conf_low", "conf_high", "p_value")
 
 
@@ -41,7 +42,8 @@ class Publishable(Shown):
         Parameters
         ----------
         terms : list or mapping, optional
-            The terms to show, from the top, or a mapping from those terms to their labels. By default, all.
+            The terms to show, from the top, or a mapping from those terms to their labels. By default all, but for
+            the intercepts of a table of odds ratios.
 
         Returns
         -------
@@ -66,7 +68,8 @@ class Publishable(Shown):
         Parameters
         ----------
         terms : list or mapping, optional
-            The terms to show, from the top, or a mapping from those terms to their labels. By default, all.
+            The terms to show, from the top, or a mapping from those terms to their labels. By default all, but for
+            the intercepts of a table of odds ratios.
             Labels are text, not LaTeX.
 
         Returns
@@ -238,10 +241,14 @@ class Estimates(Publishable):
 
     def _paper_facts(self) -> dict[str, str]:
         """The caption is the author's, so the title joins the notes. It says what a "ratio" or an "effect" is of."""
-        return {"Estimates": self.title, **self.facts}
+        return {"Estimates": self.title} | {name: fact for name, fact in self.facts.items() if name != ADVICE}
+
+    def _baseline_odds(self) -> tuple[str, ...]:
+        """The intercepts of a table of odds ratios, which are no ratios."""
+        return self._intercepts if self._is_ratio else ()
 
     def _paper_table(self, terms: Any) -> PaperTable:
-        return one_fit(choose_lines(self._lines(), terms), self._heading(), self._paper_facts())
+        return one_fit(choose_lines(self._lines(), terms, self._baseline_odds()), self._heading(), self._paper_facts())
 
     def _printout(self) -> Printout:
         shown, cut = shown_rows(len(self.terms))
@@ -269,7 +276,8 @@ class Comparison(Publishable):
         return line_up([table._entries() for table in self.tables.values()])
 
     def _paper_table(self, terms: Any) -> PaperTable:
-        lines = choose_lines(self._lines(), terms)
+        baselines = [term for table in self.tables.values() for term in table._baseline_odds()]
+        lines = choose_lines(self._lines(), terms, baselines)
         with_intervals = needs_intervals(lines)
         headings = {name: table._heading(with_intervals) for name, table in self.tables.items()}
         facts = self._facts([table._paper_facts() for table in self.tables.values()])

@@ -1,7 +1,7 @@
 """The terms of one or more tables, lined up, chosen and labelled."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from skcbs._inputs.messages import listing
@@ -31,10 +31,10 @@ def line_up(tables: Sequence[Sequence[tuple[Any, Entry]]]) -> list[Line]:
     return list(lines.values())
 
 
-def choose_lines(lines: list[Line], terms: Any) -> list[Line]:
-    """The lines that the argument `terms` asks for, or all."""
+def choose_lines(lines: list[Line], terms: Any, left_out: Collection[Any] = ()) -> list[Line]:
+    """The lines that the argument `terms` asks for. By default, all that are not `left_out`, unless that is all."""
     if terms is None:
-        return lines
+        return [line for line in lines if line.term not in left_out] or lines
     by_term = defaultdict(list)
     for line in lines:
         by_term[line.term].append(line)

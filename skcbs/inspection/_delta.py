@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
+_ROUNDING = 1e-13  # relative, between two sums of the same numbers
+
 
 class Effect(NamedTuple):
     """T functions f of Q averages m and P parameters θ.
@@ -49,9 +51,10 @@ class Effect(NamedTuple):
         reciprocal = np.divide(1, other.estimate, out=np.full(n_terms, np.nan), where=other.estimate != 0)
         reciprocal = reciprocal[:, None]
         ratio = self.estimate[:, None] * reciprocal
-        return Effect(
-            estimate=ratio[:, 0],
-            jacobian=reciprocal * (self.jacobian - ratio * other.jacobian),
-            mix=reciprocal * np.hstack([self.mix, -ratio * other.mix]),
-            rows=np.concatenate([self.rows, other.rows]),
-        )
+        jacobian = reciprocal * (self.jacobian - ratio * other.jacobian)
+        mix = reciprocal * np.hstack([self.mix, -ratio * other.mix])
+        # A scenario may change nothing in a subgroup. What is left of the ratio's derivatives is then only rounding.
+        gaps = np.linalg.norm(self.jacobian - other.jacobian, axis=1)
+        is_one = (np.abs(ratio[:, 0] - 1) <= _ROUNDING) & (gaps <= _ROUNDING * np.linalg.norm(other.jacobian, axis=1))
+        ratio[is_one], jacobian[is_one], mix[is_one] = 1.0, 0.0, 0.0
+        return Effect(ratio[:, 0], jacobian, mix, np.concatenate([self.rows, other.rows]))

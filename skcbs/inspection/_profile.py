@@ -20,7 +20,7 @@ from skcbs._inputs.messages import listing, warn
 from skcbs._likelihoods.conditional import absorbs_rates
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._numerics.threads import hold_blas
-from skcbs._results.estimates import Estimates, normal_quantile
+from skcbs._results.estimates import ADVICE, Estimates, normal_quantile
 from skcbs._results.remarks import Remark
 from skcbs._results.scale import Scale
 from skcbs.inspection._predictor import Predictor
@@ -203,7 +203,7 @@ def _warn_of_missing(terms: np.ndarray) -> None:
 
 def _facts(summary: Estimates, fit: Fit, is_scaled: np.ndarray, is_separated: np.ndarray) -> dict[str, str]:
     """The summary's header, with what differs here."""
-    facts = dict(summary.facts)
+    facts = {name: fact for name, fact in summary.facts.items() if name != ADVICE}
     facts[STANDARD_ERRORS] = "inverse information"
     penalised = "penalised " if fit.options.bias_correction else ""
     facts[INTERVALS] = f"{penalised}profile likelihood, with likelihood-ratio p-values"

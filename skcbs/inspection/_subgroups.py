@@ -123,6 +123,8 @@ def _effective_sizes(study: Study, codes: np.ndarray) -> np.ndarray:
 
 def _read_columns(by: Any, X: Any, study: Study) -> list[_Named]:
     """The columns that `by` names or holds, for the averaged rows."""
+    if isinstance(by, list) and len(by) < MOST_LEVELS and any(map(is_into_series, by)):  # as in pandas' groupby
+        return [column for each in by for column in _read_columns(each, X, study)]
     if _are_names(by, X, study):
         columns = [InputColumn.of(study.X, key) for key in (by if isinstance(by, list | tuple) else [by])]
         return [_Named(column.name, column.values) for column in columns]

@@ -235,7 +235,7 @@ def test_unsampled_cells_need_the_counts(study):
     [
         (5, "between 0 and 1"),
         (np.nan, "between 0 and 1"),
-        ({0: 90, 1: 10}, "percentages"),
+        ({0: 0.9, 1: 0.6}, "must sum to 1"),
         ({0: 1.0, 1: 0.0}, "population of 0"),
         ({1: 1.0}, "no entry for the label 0"),
         ({"0": 0.9, "1": 0.1}, "model's labels"),
@@ -266,3 +266,15 @@ def test_mean_risk_follows_a_new_prevalence_on_real_data(estimator):
         prevalence = y[kept].mean()
         assert retarget(model, prevalence).predict_proba(X[kept])[:, 1].mean() == pytest.approx(prevalence, rel=0.05)
         assert model.predict_proba(X[kept])[:, 1].mean() != pytest.approx(prevalence, rel=0.5)
+
+
+def test_a_lone_share_is_not_given_to_whichever_label_the_sample_has_fewer_of():
+    X, y = [[1]] * 40 + [[0]] * 20 + [[1]] * 10 + [[0]] * 30, ["case"] * 60 + ["control"] * 40
+    model = skcbs.PriorCorrectedLogit(skcbs.UnknownShares()).fit(X, y)
+    with pytest.raises(DesignError, match="could be that of either"):
+        retarget(model, 0.01)
+    for shares in ({"case": 0.01, "control": 0.99}, {"case": 10, "control": 990}):
+        np.testing.assert_allclose(retarget(model, shares).population_shares_, [0.01, 0.99])
+    np.testing.assert_allclose(
+        retarget(model.set_params(pos_label="case").fit(X, y), 0.01).population_shares_, [0.01, 0.99]
+    )

@@ -27,7 +27,8 @@ def fit_separated(model, X, y, **values):
 
 def test_a_firth_summary_points_to_intervals_that_find_what_wald_misses():
     model = PriorCorrectedLogit(PopulationShares(0.01), bias_correction="firth").fit(EXPOSED, ILL)
-    assert "profile_intervals" in model.summary().facts["Intervals"]
+    assert "profile_intervals" in model.summary().facts["Advice"]
+    assert "profile_intervals" not in model.summary().to_markdown().replace("\\", "")
     assert model.summary()["x0"].p_value > 0.05
     assert profile_intervals(model, EXPOSED, ILL)["x0"].p_value == pytest.approx(0.011, abs=5e-4)
 

@@ -222,3 +222,25 @@ def test_unusable_columns_are_refused(fitted):
         with pytest.raises(ValueError, match=message):
             inspection.shares(*fitted, by=by)
     assert len(inspection.shares(*fitted, by=pd.qcut(X["age"], 4)).terms) == 8
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_ratio_is_fixed_at_one_where_the_scenario_changes_nothing(study, seed):
+    X = study.features.sample(frac=1, random_state=seed)
+    y = study.y[X.index]
+    model = skcbs.WESMLClassifier(skcbs.PopulationShares(0.03)).fit(X, y)
+    table = inspection.shares(model, X, y, {"smoker": 0}, kind="ratio", by="smoker")
+    is_unchanged = np.array([term.endswith("smoker = 0") for term in table.terms])
+    assert set(table.remarks[is_unchanged]) == {"fixed"}
+    assert set(table.estimate[is_unchanged]) == {1.0}
+
+
+def test_a_list_may_hold_series_and_names(study):
+    X, y = study.features, study.y
+    model = skcbs.WESMLClassifier(skcbs.PopulationShares(0.03)).fit(X, y)
+    old = (X.age > 1).rename("old")
+    found, expected = (
+        inspection.shares(model, X, y, by=by) for by in (["smoker", old], pd.concat([X.smoker, old], axis=1))
+    )
+    assert found.terms.tolist() == expected.terms.tolist()
+    np.testing.assert_array_equal(found.std_error, expected.std_error)

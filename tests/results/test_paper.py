@@ -99,7 +99,7 @@ def test_a_two_by_two_table_gives_woolfs_interval():
     error = np.sqrt(1 / 30 + 1 / 20 + 1 / 10 + 1 / 40)
     low, high = np.log(6) - 1.645 * error, np.log(6) + 1.645 * error
     odds = model.summary(0.9, odds_ratios=True)
-    assert cells(odds)[1] == ["x0", f"6.00 ({np.exp(low):.2f}, {np.exp(high):.1f})", "<0.001"]
+    assert cells(odds) == [["x0", f"6.00 ({np.exp(low):.2f}, {np.exp(high):.1f})", "<0.001"]]
     assert cells(model.summary(0.9))[1] == ["x0", f"1.79 ({low:.2f}, {high:.2f})", f"{error:.2f}", "<0.001"]
     assert all(words in odds.to_latex() for words in (r"Odds ratio (90\% CI)", "P(y = 1)"))
 
@@ -110,7 +110,7 @@ def test_remarks_become_footnotes_and_a_priors_value_is_not_printed(study):
         table = skcbs.PriorCorrectedLogit(skcbs.UnknownShares()).fit(X, study.y).summary(odds_ratios=True)
     assert [row[1] for row in cells(table, terms=["rare", "intercept", "copy"])] == ["—ᵃ", "—ᵇ", "—ᶜ"]
     notes = r"ᵃ [^\n]*not identified.*ᵇ [^\n]*aliased.*ᶜ [^\n]*separated"
-    assert re.search(notes, table.to_markdown(), re.DOTALL)
+    assert re.search(notes, table.to_markdown(terms=table.terms), re.DOTALL)
     assert "No estimate" not in table.to_latex(terms="age")
 
 
