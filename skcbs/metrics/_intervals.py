@@ -37,7 +37,7 @@ class Interval(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class ScoredRows:
     """Scored rows, with what is random about them.
 
     Attributes

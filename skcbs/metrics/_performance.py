@@ -17,7 +17,7 @@ from skcbs._results.estimates import Estimates, check_level
 from skcbs._results.remarks import Remark, no_remarks
 from skcbs._sampling.base import split_outcome
 from skcbs.exceptions import DesignError
-from skcbs.metrics._intervals import Evaluation, Interval
+from skcbs.metrics._intervals import ScoredRows, Interval
 from skcbs.metrics._ranking import Ranking
 from skcbs.metrics._tail import Tail
 from skcbs.metrics._weights import fitted_mix, model_event, scored_design, scored_event, scored_rows
@@ -97,8 +97,8 @@ def performance(
     clusters = _clusters(model, X)
     proba = _probabilities(model, X, design)
     ranking = Ranking.of(proba[:, event].astype(float), is_case, weights)
-    evaluation = Evaluation(ranking, Tail.of(ranking), strata.variance(), clusters, level)
-    found = _metrics(evaluation, proba, rows.outcome, top)
+    scored = ScoredRows(ranking, Tail.of(ranking), strata.variance(), clusters, level)
+    found = _metrics(scored, proba, rows.outcome, top)
 
     facts = {
         "Model": type(unwrap(model)[-1]).__name__,
@@ -106,7 +106,7 @@ def performance(
         "Rows": f"{len(weights):,}, of which {is_case.sum():,} have the event",
         "Event": f"{label!r}, with a prevalence of {ranking.cases.sum():.3g}",
     }
-    return _table(found, level, facts | _method_facts(evaluation, top))
+    return _table(found, level, facts | _method_facts(scored, top))
 
 
 def _clusters(model: Any, X: Any) -> Clusters | None:
@@ -132,30 +132,30 @@ def _probabilities(model: Any, X: Any, design: Design) -> np.ndarray:
     return proba
 
 
-def _metrics(evaluation: Evaluation, proba: np.ndarray, outcome: np.ndarray, top: float) -> dict[str, Interval]:
+def _metrics(scored: ScoredRows, proba: np.ndarray, outcome: np.ndarray, top: float) -> dict[str, Interval]:
     """Every metric. The losses follow scikit-learn, which clips probabilities, and halves a binary Brier score."""
-    risk, rank = evaluation.ranking.risk, evaluation.ranking.rank
+    risk, rank = scored.ranking.risk, scored.ranking.rank
     least = float(np.finfo(np.result_type(proba, np.float32)).eps)
     is_own_class = outcome[:, None] == np.arange(proba.shape[1])
     log_loss = -np.log(np.clip(proba[is_own_class].astype(float), least, 1 - least))
     worst_brier = 1.0 if proba.shape[1] == 2 else 2.0
     brier = worst_brier / 2 * np.square(proba.astype(float) - is_own_class).sum(axis=1)
-    precision, recall, lift = evaluation.at_top(top)
+    precision, recall, lift = scored.at_top(top)
     return {
-        "log_loss": evaluation.mean(log_loss, as_control=-np.log(np.clip(1 - risk, least, 1 - least))),
-        "brier": evaluation.mean(brier, as_control=worst_brier * risk**2).capped(worst_brier),
-        "roc_auc": evaluation.roc_auc(),
-        "average_precision": evaluation.average_precision(),
-        "calibration": evaluation.mean(risk[rank], as_control=risk, per_case=True),
+        "log_loss": scored.mean(log_loss, as_control=-np.log(np.clip(1 - risk, least, 1 - least))),
+        "brier": scored.mean(brier, as_control=worst_brier * risk**2).capped(worst_brier),
+        "roc_auc": scored.roc_auc(),
+        "average_precision": scored.average_precision(),
+        "calibration": scored.mean(risk[rank], as_control=risk, per_case=True),
         "precision": precision,
         "recall": recall,
         "lift": lift,
     }
 
 
-def _method_facts(evaluation: Evaluation, top: float) -> dict[str, str]:
+def _method_facts(scored: ScoredRows, top: float) -> dict[str, str]:
     """What the top rests on, and where the figures depart from plain weighting."""
-    ranking, tail, clusters = evaluation.ranking, evaluation.tail, evaluation.clusters
+    ranking, tail, clusters = scored.ranking, scored.tail, scored.clusters
     in_top = ranking.in_top(top)
     n_controls, n_cases = np.bincount(ranking.is_case, in_top[ranking.rank])
     facts = {
