@@ -19,6 +19,9 @@ from tables import DEVELOPMENT, FRESH
 import skcbs
 
 N_SPLITS = 3
+# Three airports' readings of one hour are near-twins, which a recalibration refuses unless it is told what to do. The
+# test rows are split off at random, twins and all, so here the rows count as independent.
+HAS_TWINS = {"nycflights13::weather"}
 
 
 def contenders(seed):
@@ -27,9 +30,10 @@ def contenders(seed):
     return [skcbs.CorrectedClassifier(trees, sampler), skcbs.CorrectedClassifier(trees, sampler, ensemble=True), trees]
 
 
-def figures(model, X, X_test, y, y_test):
+def figures(model, X, X_test, y, y_test, has_twins=False):
+    independent = {"cluster": np.arange(len(y))} if has_twins and isinstance(model, skcbs.CorrectedClassifier) else {}
     start = time.perf_counter()
-    model.fit(X, y)
+    model.fit(X, y, **independent)
     seconds = time.perf_counter() - start
     risk = model.predict_proba(X_test)[:, 1]
     return d2_log_loss_score(y_test, risk), average_precision_score(y_test, risk), risk.mean() / y_test.mean(), seconds
@@ -44,7 +48,10 @@ def ensembles():
     for table in DEVELOPMENT + FRESH:
         X, y = table.load()
         splits = [train_test_split(X, y, train_size=0.6, stratify=y, random_state=seed) for seed in range(N_SPLITS)]
-        by_split = [[figures(model, *split) for model in contenders(seed)] for seed, split in enumerate(splits)]
+        has_twins = table.source in HAS_TWINS
+        by_split = [
+            [figures(model, *split, has_twins) for model in contenders(seed)] for seed, split in enumerate(splits)
+        ]
         results.append(np.mean(by_split, axis=0).T)
         print_row(table.name, *results[-1])
     print_row("Mean", *np.mean(results, axis=0))

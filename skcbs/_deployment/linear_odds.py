@@ -71,7 +71,7 @@ def _move_intercepts(estimator: LinearClassifier, link: LogitFamily, log_ratios:
     fit = _moved(fit, log_ratios @ per_log_share, noise)
 
     coefficients = Coefficients.of(model, index, fit)
-    if model.base is None and record.event == 0:
+    if record.reverses(model):
         coefficients = coefficients.negated()
     intercepts, _ = model.coefficients(no_rows, index.basis @ fit.predicting_params)
     estimator.__dict__.update(

@@ -1,7 +1,7 @@
 """Any classifier, corrected for the design."""
 
 from collections.abc import Sequence
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any, NoReturn, Self
 
@@ -10,7 +10,6 @@ from scipy import special
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
-from skcbs._designs.strata import Strata
 from skcbs._estimation.recalibration import Correction
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.columns import in_fitted_order
@@ -18,23 +17,20 @@ from skcbs._estimators.encoders import check_wrapped_encoders
 from skcbs._estimators.record import SampleRecord
 from skcbs._estimators.sample import Sample
 from skcbs._estimators.unwrap import is_frozen, transformers_of, unwrap
+from skcbs._estimators.wrapped.correction import correction_of
 from skcbs._estimators.wrapped.ensemble import POOL_FACTOR
 from skcbs._estimators.wrapped.fit_params import FitParams, requests_of, routed
-from skcbs._estimators.wrapped.inner import check_inner, is_logit
-from skcbs._estimators.wrapped.own_rows import OwnRows
-from skcbs._estimators.wrapped.recalibration import FoldOptions, level_of_logit, recalibrate
+from skcbs._estimators.wrapped.inner import check_inner
+from skcbs._estimators.wrapped.recalibration import FoldOptions, recalibrate
 from skcbs._estimators.wrapped.sample import WrappedSample
 from skcbs._estimators.wrapped.splitters import check_cv_argument
 from skcbs._estimators.wrapped.training import Training
 from skcbs._estimators.wrapped.weights import split_weights
 from skcbs._inputs.door import admit
 from skcbs._inputs.frames import column_names, copy_rows, is_frame, is_lazy, n_rows
-from skcbs._inputs.messages import check_choice, listing, warn
+from skcbs._inputs.messages import check_choice
 from skcbs._models.logit import Softmax
-from skcbs.exceptions import DesignError, DesignWarning
-
-_MANY_FEATURES = 20
-_LEAST_CONTROLS_PER_FEATURE = 20
+from skcbs.exceptions import DesignError
 
 
 class CorrectedClassifier(DesignedClassifier):
@@ -251,13 +247,14 @@ class CorrectedClassifier(DesignedClassifier):
         training = Training(self.estimator, X, rows.outcome, rows.classes, weights, sample.params)
         rates = np.exp(-shift)  # at which the weighted sample holds each class of the population
 
+        options = FoldOptions(self.cv, self.ensemble, self.n_jobs, self.verbose)
         ensemble = None
         if self.ensemble:
-            ensemble = recalibrate(training.at_rates(rates * sample.member_shares), sample, shift, self._fold_options())
+            ensemble = recalibrate(training.at_rates(rates * sample.member_shares), sample, shift, options)
         if ensemble is None:
             training = training.at_rates(rates)
             fitted = training.fit()
-            correction, models = self._correction(fitted, training, sample, shift), [fitted]
+            correction, models = correction_of(fitted, training, sample, shift, self.method, options), [fitted]
         else:
             correction, models = ensemble
         inherited = [name for name in ("n_features_in_", "feature_names_in_") if hasattr(models[0], name)]
@@ -272,35 +269,6 @@ class CorrectedClassifier(DesignedClassifier):
             "_models_": models,
             "_columns_": columns,
         }
-
-    def _fold_options(self) -> FoldOptions:
-        return FoldOptions(self.cv, self.ensemble, self.n_jobs, self.verbose)
-
-    def _correction(self, fitted: Any, training: Training, sample: WrappedSample, shift: np.ndarray) -> Correction:
-        """A recalibration where one is called for and can be made; else the plain shift, if the model bears it."""
-        strata, frozen = sample.strata, is_frozen(self.estimator)
-
-        @cache
-        def own_rows() -> OwnRows:
-            return OwnRows.of(fitted, training.X, training.outcome, training.weights, every_row=is_logit(fitted))
-
-        # Under uniform rates there is no shift to magnify overconfidence, so only a missed mix needs mending.
-        if self.method == "auto" and not frozen and (not strata.is_uniform or own_rows().misses_mix()):
-            if _is_small_logit(fitted, strata):
-                return level_of_logit(own_rows(), shift)
-            recalibrated = recalibrate(training, sample, shift, self._fold_options())
-            if recalibrated is not None:
-                return recalibrated.correction
-        if own_rows().misses_mix():
-            raise DesignError(_missed_mix(own_rows(), frozen, self.method))
-        if frozen and not strata.is_uniform and own_rows().are_memorised():
-            warn(
-                "The frozen model classifies its own rows almost perfectly. If it is overfitted, as deep trees and "
-                "forests are, shifting its odds gives risks several times too high. Pass it unfrozen, so that it is "
-                "recalibrated, or freeze CalibratedClassifierCV(model).",
-                DesignWarning,
-            )
-        return Correction(shift)
 
     def _utilities(self, X: Any) -> list[np.ndarray]:
         """For each model, the population's log probabilities but for a constant per row, (n_classes, n_rows)."""
@@ -317,36 +285,6 @@ class CorrectedClassifier(DesignedClassifier):
             raise AttributeError(f"{name} would describe transformed columns. Read it from the pipeline's last step.")
         values = [getattr(unwrap(model)[-1], name) for model in self._models_]
         return reduce(add, values) / len(values)
-
-
-def _is_small_logit(fitted: Any, strata: Strata) -> bool:
-    """Whether the model has a free intercept, and too few parameters to overfit."""
-    model = unwrap(fitted)[-1]
-    return is_logit(fitted) and model.fit_intercept and not _has_too_few_controls(strata, model.n_features_in_)
-
-
-def _has_too_few_controls(strata: Strata, n_features: int) -> bool:
-    """Whether a thinned class has so few rows for these features that a linear fit's mean risk is far too high."""
-    if n_features < _MANY_FEATURES or not strata.gives_shares:
-        return False
-    rates = strata.class_counts / strata.class_shares
-    thinned = rates < rates.max() / 2
-    return bool(thinned.any() and strata.class_counts[thinned].sum() < _LEAST_CONTROLS_PER_FEATURE * n_features)
-
-
-def _missed_mix(own: OwnRows, frozen: bool, method: str) -> str:
-    """The message for a model that misses the mix of classes and cannot be recalibrated."""
-    if frozen:
-        way_out = "Pass the sample that it was fitted to, or pass the model unfrozen, so that it is recalibrated."
-    elif method == "auto":
-        way_out = "A class has under 10 rows, too few to recalibrate on, so use a model that does neither."
-    else:
-        way_out = "Use method='auto', which recalibrates it."
-    return (
-        f"The wrapped model misses the mix of classes in these rows: it expects {listing(own.expected.round(1))}, and "
-        f"they hold {listing(own.observed.round(1))}. Shifting its odds would give wrong risks. It may rebalance the "
-        f"classes (class_weight, a resampler, priors), or be badly calibrated. {way_out}"
-    )
 
 
 def _as_frozen_model_saw(X: Any, model: Any) -> Any:

@@ -61,10 +61,11 @@ def one_chosen(
     value = own.sum() - np.log(totals).sum()
 
     residual = np.multiply(odds, runs.spread(-1 / totals), out=odds)
-    chance = None if sums is None else -residual
     residual[chosen] = others / totals  # 1 − π, with no subtraction
-    if sums is None or chance is None:
+    if sums is None:
         return SetTerms(value, residual)
+    chance = -residual
+    chance[chosen] = 0.0
     means = sums(chance)
     return SetTerms(value, residual, chance, -np.dot(means.T, means))
 

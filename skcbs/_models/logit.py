@@ -21,6 +21,7 @@ class Logit(LogitFamily):
         against = index[0] * sign  # the log odds against the row's own class
         is_capped = not against.max(initial=0.0) <= _LARGEST_EXPONENT
         odds = np.exp(np.minimum(against, _LARGEST_EXPONENT) if is_capped else against)
+        # The maximum undoes the cap on the exponent.
         loss = np.maximum(np.log1p(odds), against) if is_capped else np.log1p(odds, out=against)
         total = odds + 1.0  # 1 / (1 − q)
         miss = np.divide(odds, total, out=odds)  # q

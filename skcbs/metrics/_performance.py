@@ -17,7 +17,7 @@ from skcbs._results.estimates import Estimates, check_level
 from skcbs._results.remarks import Remark, no_remarks
 from skcbs._sampling.base import split_outcome
 from skcbs.exceptions import DesignError
-from skcbs.metrics._intervals import ScoredRows, Interval
+from skcbs.metrics._intervals import Interval, ScoredRows
 from skcbs.metrics._ranking import Ranking
 from skcbs.metrics._tail import Tail
 from skcbs.metrics._weights import fitted_mix, model_event, scored_design, scored_event, scored_rows

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any, Self
 
@@ -34,9 +34,9 @@ class FitParams:
     evaluation : EvaluationSets or None
     """
 
-    fixed: dict[str, Any] = field(default_factory=dict)
-    by_row: dict[str, Any] = field(default_factory=dict)
-    evaluation: EvaluationSets | None = None
+    fixed: dict[str, Any]
+    by_row: dict[str, Any]
+    evaluation: EvaluationSets | None
 
     @classmethod
     def of(cls, params: dict[str, Any], estimator: Any, X: Any, sample: Sample, asked: Sample) -> Self:
