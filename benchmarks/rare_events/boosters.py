@@ -19,9 +19,9 @@ from tables import DEVELOPMENT, FRESH
 import skcbs
 
 N_SPLITS = 3
-# Three airports' readings of one hour are near-twins, which a recalibration refuses unless it is told what to do. The
-# test rows are split off at random, twins and all, so here the rows count as independent.
-HAS_TWINS = {"nycflights13::weather"}
+# A recalibration refuses these unless it is told that their rows are independent. In the first, three airports' readings
+# of one hour are near-twins. In the second, other columns give the event away. The test rows are split off at random.
+HAS_TWINS = {"nycflights13::weather", "stevedata::gss_abortion"}
 
 
 def contenders(seed):

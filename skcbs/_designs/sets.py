@@ -40,6 +40,8 @@ class Runs(NamedTuple):
 
     def reduce(self, values: np.ndarray, how: np.ufunc = np.add) -> np.ndarray:
         """A number for each set, from one for each row."""
+        if how is np.add and values.dtype == float and len(values) == self.n_sets * self.sizes.max():
+            return np.dot(values.reshape(self.n_sets, -1), np.ones(self.sizes[0]))  # sets of one size, far faster
         return how.reduceat(values, self.bounds[:-1])
 
     def spread(self, values: np.ndarray) -> np.ndarray:

@@ -24,12 +24,12 @@ _NEVER_FRAMES = (np.ndarray, int, float, str, list, tuple, dict, type(None))
 
 def is_frame(X: Any) -> bool:
     """Whether X is an eager data frame."""
-    return not isinstance(X, _NEVER_FRAMES) and is_into_dataframe(X)
+    return not isinstance(X, _NEVER_FRAMES) and (is_pandas_dataframe(X) or is_into_dataframe(X))
 
 
 def is_lazy(X: Any) -> bool:
     """Whether X is a lazy or distributed frame."""
-    eager = isinstance(X, np.ndarray) or is_into_dataframe(X)
+    eager = isinstance(X, np.ndarray) or is_frame(X)
     return not eager and isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame)
 
 

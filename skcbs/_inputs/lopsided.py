@@ -12,8 +12,7 @@ from skcbs._inputs.factorize import are_zoned, factorize
 from skcbs._inputs.frames import as_series, take_rows
 
 # The shortcut changes no code, so these set only the speed.
-_FEWEST_ROWS = 20_000  # from which it pays to look at some of them first
-_FEWEST_INTEGERS = 500_000  # the same for integers, which are quickly coded anyway
+_FEWEST_ROWS = 100_000  # from which it pays to look at some of them first
 _PROBE_ROWS = 101
 _FEWEST_ALIKE = 94  # of the probed rows
 
@@ -22,9 +21,6 @@ def lopsided_rows(values: Any) -> np.ndarray | None:
     """If one value fills nearly all rows: the position of one such row, and then those of all the other rows."""
     is_column = type(values) is np.ndarray or is_into_series(values)
     if not is_column or len(values) < _FEWEST_ROWS:
-        return None
-    dtype = getattr(values, "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind in "biu" and len(values) < _FEWEST_INTEGERS:
         return None
 
     # 1. Look at a few evenly spaced rows.

@@ -51,7 +51,7 @@ def check_names(levels: np.ndarray, what: str) -> None:
 
 def blank_values(levels: np.ndarray) -> list[str]:
     """The levels that are a missing value, read as text."""
-    if not _is_text(levels):
+    if not _is_text(levels) or _MISSING_AS_TEXT.isdisjoint(map(str.strip, levels.tolist())):
         return []
     return [level for level in levels.tolist() if level.strip() in _MISSING_AS_TEXT]
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from skcbs._inputs.labels import count_codes, encode
 
-SIZE = 30_000
+SIZE = 110_000
 CONTAINERS = [
     np.array,
     lambda values: np.repeat(values, 2)[::2],
