@@ -19,8 +19,8 @@ from tables import DEVELOPMENT, FRESH
 import skcbs
 
 N_SPLITS = 3
-# A recalibration refuses these unless it is told that their rows are independent. In the first, three airports' readings
-# of one hour are near-twins. In the second, other columns give the event away. The test rows are split off at random.
+# A recalibration refuses these unless it is told that their rows are independent. In the first, three airports'
+# readings of one hour are near-twins. In the second, other columns give the event away. Test rows are random ones.
 HAS_TWINS = {"nycflights13::weather", "stevedata::gss_abortion"}
 
 
