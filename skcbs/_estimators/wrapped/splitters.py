@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import PredefinedSplit, check_cv
 
-from skcbs._designs.clusters import Clusters
 from skcbs._estimators.wrapped.folds import linked_groups
 from skcbs._estimators.wrapped.sample import WrappedSample
 from skcbs._inputs.frames import n_rows
@@ -35,10 +34,11 @@ def complementary(held_out: np.ndarray) -> list[FoldShares]:
 def folds_of_splitter(cv: Any, X: Any, sample: WrappedSample) -> list[FoldShares]:
     """The user's folds of the sample, whose features are X."""
     outcome = sample.strata.rows.outcome
+    groups = None if sample.clusters is None else linked_groups(sample.clusters)
     if isinstance(cv, PredefinedSplit) or not hasattr(cv, "split"):
         folds = _by_input_position(check_cv(cv), sample)
     else:
-        splits = cv.split(X, outcome, _groups_for(cv, sample.clusters))
+        splits = cv.split(X, outcome, _groups_for(cv, groups))
         folds = [FoldShares(*(_marked(rows, len(outcome)) for rows in split)) for split in splits]
     folds = [fold for fold in folds if fold.test.any()]
 
@@ -51,7 +51,7 @@ def folds_of_splitter(cv: Any, X: Any, sample: WrappedSample) -> list[FoldShares
     if classes_in(sum(fold.test for fold in folds)) < n_classes:  # type: ignore[arg-type]
         raise DesignError("cv never holds out a row of some class, so there is nothing to recalibrate on.")
     for fold in folds:
-        _refuse_overlap(fold, sample.clusters)
+        _refuse_overlap(fold, groups)
     return folds
 
 
@@ -82,23 +82,20 @@ def _marked(rows: np.ndarray, size: int) -> np.ndarray:
     return shares
 
 
-def _groups_for(cv: Any, clusters: Clusters | None) -> np.ndarray | None:
+def _groups_for(cv: Any, groups: np.ndarray | None) -> np.ndarray | None:
     """The clusters, unless the splitter says that it takes no groups."""
     declares = hasattr(cv, "get_metadata_routing")
     takes_groups = declares and bool(cv.get_metadata_routing().consumes("split", ["groups"]))
-    if clusters is None and takes_groups:
+    if groups is None and takes_groups:
         raise DesignError(f"{type(cv).__name__} needs groups. Give them as cluster=.")
-    return linked_groups(clusters) if clusters is not None and (takes_groups or not declares) else None
+    return groups if takes_groups or not declares else None
 
 
-def _refuse_overlap(fold: FoldShares, clusters: Clusters | None) -> None:
+def _refuse_overlap(fold: FoldShares, groups: np.ndarray | None) -> None:
     """A model that has seen the rows or the clusters that it predicts looks better than it is."""
     if (fold.train * fold.test).any():
         raise DesignError("cv has a fold that is fitted to rows that it also predicts. Keep the two apart.")
-    if clusters is None:
-        return
-    group = linked_groups(clusters)
-    if np.isin(group[fold.test > 0], group[fold.train > 0]).any():
+    if groups is not None and np.isin(groups[fold.test > 0], groups[fold.train > 0]).any():
         raise DesignError(
             "cv puts rows of one cluster on both sides of a fold, which flatters the model. Give a number of folds, "
             "or a splitter of groups, such as StratifiedGroupKFold()."
