@@ -16,7 +16,7 @@ from skcbs._covariance.unseen import unseen_variance
 from skcbs._designs.totals.strata import KnownTotals
 from skcbs._estimation.estimate import Estimate
 from skcbs._estimation.solution import Options, Solution
-from skcbs._numerics.linalg import nearest_semidefinite
+from skcbs._numerics.linalg import nearest_semidefinite, sandwich
 
 _ROUNDING = 1e-9  # of a term's inverse curvature: a variance that is negative by less is one that the design makes zero
 
@@ -107,5 +107,4 @@ def _between_bread(solution: Solution, meat: np.ndarray, unseen: np.ndarray | No
         meat = meat + unseen
     if solution.prior is not None:
         meat = solution.prior.add_to(meat)
-    matrix = solution.bread @ meat @ solution.bread
-    return (matrix + matrix.T) / 2
+    return sandwich(solution.bread, meat)

@@ -15,7 +15,7 @@ from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._likelihoods.weighted import unit_weights
 from skcbs._models.index import index_values
 from skcbs._numerics.blocks import sum_blocks
-from skcbs._numerics.linalg import roots
+from skcbs._numerics.linalg import relative_eigh
 from skcbs._numerics.weights import weigh
 
 # A ridge that alone holds a coefficient b finite makes up 1 / (1 + |b|) of its curvature, which is well above this.
@@ -56,9 +56,8 @@ def _shortfall(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:
     In a direction where it is the share s < 1 of that, add the share (1 - s)². An empty cell then gets the model's own
     variance, no direction gets under three quarters of it, and the chance shortfalls of a large sample add O(1 / n).
     """
-    root, inverse_root = roots(expected)
-    shares, directions = np.linalg.eigh(inverse_root.T @ seen @ inverse_root)
-    lacking = (root @ directions) * np.clip(1 - shares, 0, 1)
+    shares, directions = relative_eigh(seen, expected, most=1.0)
+    lacking = directions * np.minimum(1 - shares, 1)
     return np.dot(lacking, lacking.T)
 
 
@@ -71,9 +70,8 @@ def _expected_squares(likelihood: RowLikelihood, params: np.ndarray, class_weigh
 
     def part(rows: slice) -> tuple:
         data = index.block(rows)
-        log_p, score, _ = likelihood.link.every_class(index_values(index, data, params, rows))
-        mass = weigh(np.exp(log_p) * class_weights[:, None], likelihood.weight, rows)
-        return (index.gram(data, np.einsum("jkm,jlm->klm", mass[:, None] * score, score)),)
+        values = index_values(index, data, params, rows)
+        return (index.gram(data, weigh(likelihood.link.score_squares(values, class_weights), likelihood.weight, rows)),)
 
     return sum_blocks(part, index.n_rows, index.width, index.n_params**2)[0]
 

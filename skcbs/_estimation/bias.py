@@ -11,7 +11,7 @@ from skcbs._estimation.solve import solve
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._likelihoods.weighted import unit_weights
-from skcbs._models.index import index_values
+from skcbs._models.index import index_values, variance_width
 from skcbs._models.link import LogitFamily
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import invert
@@ -164,4 +164,4 @@ def _adjustment(
         residual = adjust(values, index.variance(data, inverse), rows)
         return (index.rmatvec(data, weigh(residual, likelihood.weight, rows)),)
 
-    return sum_blocks(part, index.n_rows, index.width + index.n_params * index.height)[0]
+    return sum_blocks(part, index.n_rows, variance_width(index))[0]

@@ -8,6 +8,7 @@ from skcbs._models.index import Index
 from skcbs._models.link import own_values
 from skcbs._models.rebased import available_values
 from skcbs._numerics.blocks import sum_blocks
+from skcbs._numerics.row_matrices import RowMatrices
 from skcbs._numerics.weights import weigh
 
 _FAR_ROW = 10  # times the median row's size, which normal or indicator columns hardly reach
@@ -45,10 +46,8 @@ def contrast_gram(
             return (index.gram(data, kept[None]),)
         own = outcome[rows] == np.arange(index.height)[:, None]
         kept *= ~own
-        weights = -(own[:, None] * kept + kept[:, None] * own)
-        diagonal = np.einsum("jjm->jm", weights)  # a view
-        diagonal[:] = kept + own * kept.sum(axis=0)
-        return (index.gram(data, weights),)
+        diagonal = kept + own * kept.sum(axis=0)
+        return (index.gram(data, RowMatrices(diagonal, own.astype(float), kept, np.full(kept.shape[1], -2.0))),)
 
     return sum_blocks(part, index.n_rows, index.width, index.n_params**2)[0]
 

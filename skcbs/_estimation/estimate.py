@@ -66,7 +66,7 @@ class Estimate:
     def log_likelihood(self) -> float:
         """At the solution, without penalties. The solver's last step, from `point`, rises by half of g'H⁻¹g."""
         gradient = self.point.gradient
-        last_rise = self.solution.converged * gradient @ self.solution.bread @ gradient / 2
+        last_rise = self.solution.converged * gradient @ (self.solution.bread @ gradient) / 2
         return self.point_log_likelihood + float(last_rise)
 
     def with_hessian(self) -> Self:

@@ -30,7 +30,7 @@ class Solution:
     params : ndarray of shape (P,)
     bread : ndarray of shape (P, P)
         The inverse of the penalised negated Hessian, with zeros for aliased terms. Only roughly so if no exact
-        Hessian was asked for.
+        Hessian was asked for: under a ridge it may then be a sparse diagonal.
     penalty : Penalty or None
         The user's penalty.
     prior : Penalty or None

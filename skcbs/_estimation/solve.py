@@ -10,6 +10,11 @@ from skcbs._estimation.separation import SeparationWatch, separate_alone, weak_p
 from skcbs._estimation.settled import is_settled
 from skcbs._estimation.solution import Options, Solution
 from skcbs._estimation.solvable import Solvable
+from skcbs._estimation.without_hessian import maximize_without_hessian
+from skcbs._likelihoods.rowwise import RowLikelihood
+from skcbs._likelihoods.subsample import is_worth_a_subsample
+from skcbs._models.index import LinearIndex
+from skcbs._models.limits import MOST_PARAMETERS, check_square_fits
 from skcbs._models.rebased import Dependence, RebasedIndex
 from skcbs._numerics.linalg import is_well_conditioned
 from skcbs._numerics.newton import Optimum, Point, Stop, finite, maximize, penalize, penalized
@@ -25,6 +30,12 @@ _WARM_STEPS = 25
 _WARM_CUTS = 3
 _WARM_TOL = 1e-4  # the loosest at which steps that an outlier stalls still stand out from those that converge
 _COLLAPSE = 1e-3  # a fall of a term's curvature during a fit, which only rows far from the rest can cause
+
+# A Hessian of P parameters costs about as much as P / 20 passes for a gradient. So from these sizes on, BFGS is the
+# faster way to climb, and under a ridge conjugate gradients are. Both were found by timing.
+_LEAST_FOR_BFGS = 100
+_LEAST_WITHOUT_HESSIAN = 200
+_PARAMS_PER_PASS, _MOST_PASSES = 4, 5_000  # a step that needs more passes has cost as much as a fit with Hessians
 
 # Variance inflation factors.
 _SUSPECT = 1e8  # a tenth of that at which columns are rebased, so that estimators with different weights rebase alike
@@ -71,7 +82,42 @@ def solve(
     strength = options.alpha * ~index.is_constant
     penalty = index.basis.ridge(strength) if strength.any() else None
     stop = Stop(options.tol, options.max_iter, unit, need_hessian=need_hessian)
-    return _solve(_Task(likelihood, penalty, frequency, rough=False), stop)
+    task = _Task(likelihood, penalty, frequency, rough=False)
+    found = _solve_without_hessian(task, options.alpha, stop) if _suits_conjugate_gradients(task) else None
+    return found or _solve(task, stop)
+
+
+def _suits_conjugate_gradients(task: _Task) -> bool:
+    """Dense rows gain more from a subsample, if they are enough for one. Rare sparse columns differ too much in it."""
+    index = task.likelihood.index
+    if task.penalty is None or not (isinstance(task.likelihood, RowLikelihood) and isinstance(index, LinearIndex)):
+        return False
+    if index.n_params > MOST_PARAMETERS:
+        return True
+    gains_from_subsample = not index.matrix.is_sparse and is_worth_a_subsample(index.n_rows, index.n_params)
+    return index.n_params >= _LEAST_WITHOUT_HESSIAN and not gains_from_subsample
+
+
+def _solve_without_hessian(task: _Task, alpha: float, stop: Stop) -> tuple[Solution, Point] | None:
+    """None where Hessians can do better. A ridge leaves no aliasing or separation to look for."""
+    likelihood, penalty, _, _ = task
+    assert isinstance(likelihood, RowLikelihood)
+    assert penalty is not None
+    n_params = likelihood.index.n_params
+    if stop.need_hessian:
+        check_square_fits(n_params)
+    most_passes = min(n_params // _PARAMS_PER_PASS, _MOST_PASSES)
+    optimum = maximize_without_hessian(likelihood, penalty, alpha, stop, most_passes)
+    if not optimum.converged and n_params <= MOST_PARAMETERS:
+        return None
+    n_iter = optimum.n_iter
+    if stop.need_hessian:
+        optimum = maximize(penalized(likelihood.evaluate, penalty), optimum.params, stop)
+        if not optimum.converged or _inflation(optimum) > _SUSPECT:
+            return None
+    no_terms = np.zeros(n_params, dtype=bool)
+    solution = Solution(optimum.params, optimum.inverse, penalty, None, no_terms, no_terms, n_iter, optimum.converged)
+    return solution, optimum.point
 
 
 def _solve(task: _Task, stop: Stop) -> tuple[Solution, Point]:
@@ -174,6 +220,9 @@ def _climb(
         return watch(step, point, final=True) or watch.still or task.is_settled(params, step, point)
 
     objective = penalized(task.likelihood.evaluate, held)
+    # BFGS takes more steps, for which a low `max_iter` has no room. The watch needs a Hessian at the end.
+    if len(start) >= _LEAST_FOR_BFGS and stop.max_iter >= _WARM_STEPS:
+        stop = stop._replace(spare_hessians=True, need_hessian=True)
     optimum = maximize(objective, start, stop, free=free, point=point, diverging=watch, settled=may_end)
     # A warm start that is given up says nothing of separation.
     is_warm = stop.most_cuts == _WARM_CUTS

@@ -1,7 +1,7 @@
 """Likelihoods that are a weighted sum of one term per row."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from skcbs._models.index import Index, index_values
 from skcbs._models.link import Link, Terms
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.newton import Point
+from skcbs._numerics.row_matrices import Weights
 from skcbs._numerics.weights import weigh
 
 
@@ -34,6 +35,20 @@ class RowLikelihood:
     def terms(self, values: np.ndarray, rows: slice, with_hessian: bool) -> Terms:
         return self.link.observed(self.offset(values, rows), self.outcome[rows], with_hessian)
 
+    def weighted_terms(
+        self, data: Any, params: np.ndarray, rows: slice, with_hessian: bool
+    ) -> tuple[float, np.ndarray, Weights | None]:
+        """A block's log likelihood, and its rows' scores and information, each times the row's weight."""
+        log_p, score, information = self.terms(index_values(self.index, data, params, rows), rows, with_hessian)
+        if self.weight is None:
+            return log_p.sum(), score, information
+        # In place, and not through `weigh`, since a fit spends most of its time here.
+        weight = self.weight[rows]
+        score *= weight
+        if information is not None:
+            information *= weight
+        return np.dot(log_p, weight), score, information
+
     def take(self, rows: np.ndarray, factor: np.ndarray) -> Self:
         """The same likelihood on some of the rows, each standing for `factor` rows."""
         weight = weigh(factor, self.weight, rows)
@@ -54,16 +69,7 @@ class RowLikelihood:
 
         def part(rows: slice) -> tuple:
             data = index.block(rows)
-            log_p, score, information = self.terms(index_values(index, data, params, rows), rows, with_hessian)
-            # In place, and not through `weigh`, since a fit spends most of its time here.
-            if self.weight is None:
-                value = log_p.sum()
-            else:
-                weight = self.weight[rows]
-                value = np.dot(log_p, weight)
-                score *= weight
-                if information is not None:
-                    information *= weight
+            value, score, information = self.weighted_terms(data, params, rows, with_hessian)
             if information is None or residual is None:
                 return value, index.rmatvec(data, score)
             residual[:, rows] = score

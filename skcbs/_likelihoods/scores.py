@@ -7,7 +7,8 @@ import numpy as np
 from skcbs._models.index import Index, LinearIndex
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.matrix import Matrix
-from skcbs._numerics.weights import unweigh
+from skcbs._numerics.row_matrices import outer_products
+from skcbs._numerics.weights import weigh
 
 
 class Scores(NamedTuple):
@@ -52,13 +53,16 @@ class Scores(NamedTuple):
         """The sum of the units' outer products, each times its group's `factor`; and `sums`, if there are groups."""
         index = self.source
 
+        def per_unit(rows: slice) -> np.ndarray | None:
+            """A row of f units, each of score r / f, adds r r' / f."""
+            return None if frequency is None else 1 / frequency[rows]
+
         def part(rows: slice) -> tuple:
             data, residual = index.block(rows), self.residual[:, rows]
-            scaled = unweigh(residual, frequency, rows)  # f units of score r / f add r r' / f
             if groups is None or factor is None:
-                return (index.gram(data, residual[:, None] * scaled),)
-            outer = index.gram(data, residual[:, None] * (scaled * factor.take(groups[rows])))
-            return outer, index.rmatvec_groups(data, residual, groups[rows], len(factor))
+                return (index.gram(data, outer_products(residual, per_unit(rows))),)
+            squares = outer_products(residual, weigh(factor.take(groups[rows]), per_unit(rows)))
+            return index.gram(data, squares), index.rmatvec_groups(data, residual, groups[rows], len(factor))
 
         n_groups = 0 if factor is None else len(factor)
         return sum_blocks(part, index.n_rows, index.width, (index.n_params + n_groups) * index.n_params)

@@ -10,6 +10,7 @@ from skcbs._models.index import LinearIndex, Slopes
 from skcbs._numerics import matrix as blas
 from skcbs._numerics.matrix import Block, Matrix
 from skcbs._numerics.rounding import Rounding, rounding_of
+from skcbs._numerics.row_matrices import Weights, times
 from skcbs._numerics.spread import column_units
 from skcbs._numerics.weights import weigh
 
@@ -119,7 +120,7 @@ class ChoiceIndex:
         return self.chooser.count_invalid(data.chooser, values if data.available is None else values[data.available])
 
     def rmatvec(self, data: ChoiceBlock, residual: np.ndarray) -> np.ndarray:
-        shared = sum(np.dot(data.attributes[k], residual[k]) for k in self.chooser.active)
+        shared = np.matmul(data.attributes, residual[:, :, None]).sum(axis=0)[:, 0]
         return np.concatenate([shared, self.chooser.rmatvec(data.chooser, residual)])
 
     def rmatvec_rows(self, data: ChoiceBlock, residual: np.ndarray) -> np.ndarray:
@@ -129,24 +130,26 @@ class ChoiceIndex:
         _, shared = blas.group_sums(_mix(data.attributes, residual).T, np.ones(len(groups)), groups, n_groups)
         return np.hstack([shared, self.chooser.rmatvec_groups(data.chooser, residual, groups, n_groups)])
 
-    def gram(self, data: ChoiceBlock, weights: np.ndarray) -> np.ndarray:
+    def gram(self, data: ChoiceBlock, weights: Weights) -> np.ndarray:
         # An attribute's row of the Gram matrix is Σ Z_i' W_i a_i, where a_i is its column of Z_i.
-        # The base's attributes are zero, and it has no parameters, so its row of `weighted` is never read.
-        weighted = np.empty_like(data.attributes)
-        shared = np.zeros((self.n_attributes, self.n_attributes))
-        for k in self.chooser.active:
-            np.einsum("lm,lam->am", weights[k], data.attributes, out=weighted[k])
-            shared += [np.dot(weighted[k], attribute) for attribute in data.attributes[k]]
-        cross = np.array([self.chooser.rmatvec(data.chooser, weighted[:, a]) for a in range(self.n_attributes)])
-        attribute_rows = np.hstack([shared, cross])
+        columns = data.attributes.swapaxes(0, 1)
+        attribute_rows = np.array([self.rmatvec(data, times(weights, column)) for column in columns])
+        cross = attribute_rows[:, self.n_attributes :]
         chooser_rows = np.hstack([cross.T, self.chooser.gram(data.chooser, weights)])
         return np.vstack([attribute_rows, chooser_rows])
 
     def variance(self, data: ChoiceBlock, covariance: np.ndarray) -> np.ndarray:
-        # Z_i' times the k-th unit vector is row k of Z_i, so `rows` is every Z_i, as (K, m, P).
-        unit = np.eye(self.height)[:, :, None] * np.ones(data.attributes.shape[2])
-        rows = np.array([self.rmatvec_rows(data, one) for one in unit])
-        return np.einsum("kmp,lmp->klm", rows @ covariance, rows)
+        """With Z = [A, C] for the attributes and the chooser: A V_aa A' + A V_ac C' + its transpose + C V_cc C'."""
+        n_shared = self.n_attributes
+        variance = self.chooser.variance(data.chooser, covariance[n_shared:, n_shared:])
+        # Half of the first term, and the second, are A times `partners`.
+        partners = covariance[:n_shared, :n_shared] @ data.attributes / 2
+        for attribute in range(n_shared):
+            partners[:, attribute] += self.chooser.matvec(data.chooser, covariance[attribute, n_shared:])
+        half = np.einsum("jam,kam->jkm", data.attributes, partners)
+        variance += half
+        variance += half.swapaxes(0, 1)
+        return variance
 
 
 def _mix(attributes: np.ndarray, residual: np.ndarray) -> np.ndarray:

@@ -5,13 +5,22 @@ from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
+from scipy import sparse
 
 from skcbs._models.basis import Basis
+from skcbs._models.limits import check_square_fits
 from skcbs._numerics import matrix as blas
 from skcbs._numerics.caching import cached_property
 from skcbs._numerics.matrix import Block, Matrix
 from skcbs._numerics.rounding import EXACT_ONES, Rounding, rounding_of
+from skcbs._numerics.row_matrices import RowMatrices, Weights
 from skcbs._numerics.spread import column_units
+
+_FLOATS_PER_NUMBER = 5  # that a link works with, for each of a row's K numbers
+
+# With this many classes and this few parameters in each, one large product beats a small one for each pair of classes.
+_MANY_CLASSES, _FEW_PER_CLASS = 4, 64
+_LEAST_ROWS = 512  # in such a product, so that it costs far more than adding up its result
 
 
 class Slopes(NamedTuple):
@@ -92,7 +101,7 @@ class Index(Protocol):
     def rmatvec_groups(self, data: Any, residual: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
         """The sum of Z_i' r_i in each group, (n_groups, P)."""
 
-    def gram(self, data: Any, weights: np.ndarray) -> np.ndarray:
+    def gram(self, data: Any, weights: Weights) -> np.ndarray:
         """The sum of Z_i' W_i Z_i, (P, P), for symmetric W of shape (K, K, m)."""
 
     def variance(self, data: Any, covariance: np.ndarray) -> np.ndarray:
@@ -105,6 +114,11 @@ def index_values(index: Index, data: Any, params: np.ndarray, rows: slice) -> np
     if index.offset is not None:
         values += index.offset[:, rows]
     return values
+
+
+def variance_width(index: Index) -> int:
+    """About how many floats a pass touches per row, if it calls `variance`."""
+    return index.width + index.n_params + index.height**2
 
 
 @dataclass(frozen=True)
@@ -137,7 +151,7 @@ class LinearIndex:
 
     @cached_property
     def width(self) -> int:
-        return self.matrix.width + self.height * (self.height + 4)
+        return self.matrix.width + _FLOATS_PER_NUMBER * self.height
 
     @cached_property
     def is_constant(self) -> np.ndarray:
@@ -220,6 +234,14 @@ class LinearIndex:
         return rows.reshape(data.shape[0], self.n_params)
 
     def rmatvec_groups(self, data: Block, residual: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+        if self._has_small_blocks:
+            # One sparse product, in which each group has a row for each class.
+            n_active, n_rows = len(self.active), len(groups)
+            places = groups.astype(np.intp)[:, None] * n_active + np.arange(n_active)
+            stored = (residual[self.active].T.ravel(), places.ravel(), np.arange(n_rows + 1) * n_active)
+            members = sparse.csc_array(stored, shape=(n_groups * n_active, n_rows))
+            return (members @ self._columns(data).T).reshape(n_groups, self.n_params)
+
         parts = []
         for k in self.active:
             totals, sums = blas.group_sums(data, residual[k], groups, n_groups)
@@ -228,9 +250,19 @@ class LinearIndex:
             parts.append(sums)
         return np.concatenate(parts, axis=1)
 
-    def gram(self, data: Block, weights: np.ndarray) -> np.ndarray:
+    def gram(self, data: Block, weights: Weights) -> np.ndarray:
+        """The block of classes j and k is X' diag(W_jk) X."""
+        check_square_fits(self.n_params)
         active, first = self.active, int(self.intercept)
-        gram = np.empty((len(active), self.stride, len(active), self.stride))
+        shape = (len(active), self.stride, len(active), self.stride)
+        if self._has_small_blocks and isinstance(weights, RowMatrices):
+            columns = self._columns(data)
+            gram = self._between_classes(columns, weights).reshape(shape)
+            for a, k in enumerate(active):
+                gram[a, :, a] = np.dot(columns * weights.diagonal[k], columns.T)
+            return gram.reshape(self.n_params, self.n_params)
+
+        gram = np.empty(shape)
         for a, b in combinations_with_replacement(range(len(active)), 2):
             weight, part = weights[active[a], active[b]], gram[a, :, b]
             part[first:, first:] = blas.gram(data, weight)
@@ -242,9 +274,18 @@ class LinearIndex:
         return gram.reshape(self.n_params, self.n_params)
 
     def variance(self, data: Block, covariance: np.ndarray) -> np.ndarray:
+        """The entry of classes j and k is x' V_jk x."""
         active, first = self.active, int(self.intercept)
         parts = covariance.reshape(len(active), self.stride, len(active), self.stride)
         variance = np.zeros((self.height, self.height, data.shape[0]))
+        if self._has_small_blocks:
+            columns = self._columns(data)
+            squares = (columns[:, None] * columns).reshape(self.stride**2, data.shape[0])  # each row's xx'
+            for a, j in enumerate(active):
+                blocks = parts[a, :, a:].swapaxes(0, 1).reshape(len(active) - a, self.stride**2)
+                variance[j, active[a:]] = variance[active[a:], j] = np.dot(blocks, squares)
+            return variance
+
         for a, b in combinations_with_replacement(range(len(active)), 2):
             part = parts[a, :, b]
             value = blas.row_dots(data, data @ part[first:, first:])
@@ -252,3 +293,33 @@ class LinearIndex:
                 value += part[0, 0] + blas.project(data, (part[0, 1:] + part[1:, 0])[None])[0]
             variance[active[a], active[b]] = variance[active[b], active[a]] = value
         return variance
+
+    @property
+    def _has_small_blocks(self) -> bool:
+        return len(self.active) >= _MANY_CLASSES and 0 < self.stride <= _FEW_PER_CLASS
+
+    def _columns(self, data: Block) -> np.ndarray:
+        """What one class's parameters multiply, (stride, m)."""
+        columns = np.ones((self.stride, data.shape[0]))
+        columns[self.intercept :] = blas.to_dense(data).T
+        return columns
+
+    def _between_classes(self, columns: np.ndarray, weights: RowMatrices) -> np.ndarray:
+        """Σ c (l ⊗ x)(r ⊗ x)', made symmetric. But for its blocks on the diagonal, that is the Gram matrix."""
+        roots, signs = np.sqrt(np.abs(weights.factor)), np.sign(weights.factor)
+        is_square = weights.left is weights.right and signs.min() * signs.max() >= 0
+
+        def expanded(vectors: np.ndarray, factor: np.ndarray, rows: slice) -> np.ndarray:
+            scaled = vectors[self.active, rows] * factor[rows]
+            return (scaled[:, None] * columns[:, rows]).reshape(self.n_params, -1)
+
+        total: Any = 0.0
+        step = max(_LEAST_ROWS, self.n_params)
+        for start in range(0, len(roots), step):
+            rows = slice(start, start + step)
+            left = expanded(weights.left, roots, rows)
+            right = left if is_square else expanded(weights.right, roots * signs, rows)
+            total += np.dot(left, right.T)  # numpy does half the work if the two are one array
+        if is_square:
+            return total if signs.max() > 0 else np.negative(total, out=total)
+        return (total + total.T) / 2

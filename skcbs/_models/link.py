@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skcbs._numerics.row_matrices import Weights
+
 
 class Terms(NamedTuple):
     """Each row's log probability, (m,); its gradient in the index, (K, m); and its negated Hessian, (K, K, m)."""
 
     log_p: np.ndarray
     score: np.ndarray
-    information: np.ndarray | None
+    information: Weights | None
 
 
 class Link:
@@ -36,6 +38,11 @@ class Link:
         by_class = [self.observed(index, np.full(index.shape[1], outcome), with_hessian) for outcome in outcomes]
         log_p, score, information = zip(*by_class, strict=True)
         return Terms(np.array(log_p), np.array(score), np.array(information) if with_hessian else None)
+
+    def score_squares(self, index: np.ndarray, class_weights: np.ndarray) -> Weights:
+        """Σ_j w_j P_j s_j s_j', where s_j is a row's score in class j, for weights w of shape (n_classes,)."""
+        log_p, score, _ = self.every_class(index)
+        return np.einsum("jm,jkm,jlm->klm", np.exp(log_p) * class_weights[:, None], score, score)
 
     def decision(self, index: np.ndarray) -> np.ndarray:
         """What ``decision_function`` shows: the index, with any offset that the link itself holds."""

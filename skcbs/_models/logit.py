@@ -3,6 +3,7 @@
 import numpy as np
 
 from skcbs._models.link import LogitFamily, Terms, against_sign, own_values
+from skcbs._numerics.row_matrices import RowMatrices, sums_of_others
 
 _LARGEST_EXPONENT = 700.0  # exp overflows soon past this
 
@@ -72,12 +73,15 @@ class Softmax(LogitFamily):
         information = None
         if with_hessian:
             proba *= scale
-            information = proba[:, None] * -proba
-            # Each row of the information sums to zero, which gives p_j (1 − p_j) without a subtraction.
-            diagonal = np.einsum("jjm->jm", information)
-            diagonal[:] = 0.0
-            diagonal -= information.sum(axis=1)
+            information = softmax_information(proba)
         return Terms(own - np.log1p(excess), score, information)
+
+    def score_squares(self, index: np.ndarray, class_weights: np.ndarray) -> RowMatrices:
+        """With s_j = e_j − p and u_j = w_j p_j, the sum is diag(u) − up' − pu' + (Σ u) pp'."""
+        proba = self.proba(index)
+        mass = proba * class_weights[:, None]
+        diagonal = mass * sums_of_others(proba) ** 2 + sums_of_others(mass) * proba**2
+        return RowMatrices(diagonal, proba, mass.sum(axis=0) * proba - 2 * mass, np.ones(index.shape[1]))
 
     def log_proba(self, index: np.ndarray) -> np.ndarray:
         # The largest exponential is exactly 1, and log1p takes the sum of the rest.
@@ -99,3 +103,8 @@ class Softmax(LogitFamily):
         proba = self.proba(index)
         spread = np.einsum("jjm->jm", variance) - 2 * np.einsum("jkm,km->jm", variance, proba)
         return proba * (spread - (proba * spread).sum(axis=0))
+
+
+def softmax_information(proba: np.ndarray) -> RowMatrices:
+    """diag(p) − pp', for probabilities of shape (K, m)."""
+    return RowMatrices(proba * sums_of_others(proba), proba, proba, np.full(proba.shape[1], -1.0))

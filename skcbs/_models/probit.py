@@ -22,7 +22,7 @@ class Probit(Link):
         signs = np.array([[-1.0], [1.0]])
         log_p, score, information = _terms(index, signs, *_tail_and_density(index), with_hessian)
         if information is not None:
-            information = np.moveaxis(information, 2, 0)
+            information = np.moveaxis(np.asarray(information), 2, 0)
         return Terms(log_p, score.swapaxes(0, 1), information)
 
     def index_of(self, shares: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 from skcbs._models.basis import Basis
 from skcbs._models.index import Index, Slopes
 from skcbs._numerics.rounding import Rounding
+from skcbs._numerics.row_matrices import Weights, times
 
 
 class Rebase(NamedTuple):
@@ -185,10 +186,10 @@ class RebasedIndex:
             sums[:, position] = np.bincount(groups, (column * residual).sum(axis=0), n_groups)
         return sums
 
-    def gram(self, data: RebasedBlock, weights: np.ndarray) -> np.ndarray:
+    def gram(self, data: RebasedBlock, weights: Weights) -> np.ndarray:
         gram = self.old.gram(data.old, weights)
         for position, column in zip(self.rebase.positions, data.columns, strict=True):
-            gram[position] = gram[:, position] = self.rmatvec(data, np.einsum("klm,lm->km", weights, column))
+            gram[position] = gram[:, position] = self.rmatvec(data, times(weights, column))
         return gram
 
     def variance(self, data: RebasedBlock, covariance: np.ndarray) -> np.ndarray:

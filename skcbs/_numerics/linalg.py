@@ -1,14 +1,16 @@
 """Inverses and null spaces of symmetric matrices, whatever the scale of their rows."""
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import eigh, lapack, solve_triangular
 
 from skcbs._numerics.caching import cached_property
+from skcbs._numerics.threads import map_threads
 
 _NULL = 1e-13  # eigenvalues of a correlation matrix, relative to the largest, that are only rounding
 _LEAST_EIGENVALUE = _NULL / 10  # of a correlation matrix that is to be inverted
 SUPPORT = 1e-6  # entries of a unit null vector that are more than rounding
 _WEAK = 1e-9  # the share of a column's sum of squares that others leave, below which a Gram matrix keeps under 7 digits
+_PANEL = 256  # rows, which is enough for a product to run at full speed
 _PRECEDENCE = 2.0**5  # scales up the columns that pivoting must take first
 
 
@@ -127,6 +129,27 @@ def roots(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return vectors * scale[:, None] * lengths, vectors / scale[:, None] / lengths
 
 
+def relative_eigh(matrix: np.ndarray, reference: np.ndarray, most: float) -> tuple[np.ndarray, np.ndarray]:
+    """Ratios s under `most`, and directions R, (P, len(s)), of a matrix against a semidefinite reference.
+
+    With all the ratios, R R' would be the reference, and R diag(s) R' the matrix within the reference's range.
+    Pivoted Cholesky, L L', finds that range, and s and Q are the eigenvalues and vectors of L⁻¹ A L⁻ᵀ. R is L Q.
+    """
+    scale = diagonal_scale(reference)
+    factor, order, rank, _ = lapack.dpstrf(reference / scale / scale[:, None], tol=_NULL * len(scale), lower=True)
+    order -= 1  # LAPACK counts from 1
+    kept = order[:rank]
+    if not rank:
+        return np.zeros(0), np.zeros((len(scale), 0))
+    within = matrix[np.ix_(kept, kept)] / scale[kept] / scale[kept, None]
+    whitened, _ = lapack.dsygst(within.T, factor[:rank, :rank], lower=True, overwrite_a=True)
+    ratios, vectors = eigh(whitened, driver="evd", overwrite_a=True, check_finite=False)
+    n_under = np.searchsorted(ratios, most)
+    directions = np.empty((len(scale), n_under))
+    directions[order] = np.dot(np.tril(factor[:, :rank]), vectors[:, :n_under])
+    return ratios[:n_under], directions * scale[:, None]
+
+
 def diagonal_scale(matrix: np.ndarray) -> np.ndarray:
     """What to divide the rows and the columns by for a unit diagonal; 1 where the diagonal is zero."""
     scale = np.sqrt(np.abs(matrix.diagonal()))
@@ -148,6 +171,25 @@ def _scaled_eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
     scale = diagonal_scale(matrix)
     values, vectors = np.linalg.eigh(matrix / scale / scale[:, None])
     return values, vectors, scale
+
+
+def sandwich(bread: np.ndarray, meat: np.ndarray) -> np.ndarray:
+    """B M B for symmetric B and M. Large ones are multiplied by panels of rows, on threads, up to the diagonal only."""
+    product = np.empty_like(meat)
+
+    def fill(first: int) -> None:
+        last = first + _PANEL
+        panel = np.dot(np.dot(bread[first:last], meat), bread[:last].T)
+        on_diagonal = panel[:, first:]
+        product[first:last, first:last] = (on_diagonal + on_diagonal.T) / 2
+        product[first:last, :first] = panel[:, :first]
+        product[:first, first:last] = panel[:, :first].T
+
+    if len(meat) <= _PANEL:
+        fill(0)
+    else:
+        map_threads(fill, range(0, len(meat), _PANEL)[::-1])
+    return product
 
 
 def weighted_outer(vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:

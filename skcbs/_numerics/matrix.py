@@ -22,7 +22,7 @@ _FAR = 30  # standard deviations from zero; a Gram matrix loses twice this ratio
 _NOISE = 1e-13  # a relative spread that is only rounding, which must not be blown up into a feature
 _FEW_GROUPS = 4  # up to here, sums by group use one dense product per group, and beyond it a sparse one
 _SMALL = 2_000_000  # floats, so a copy takes at most 16 MB
-_KEPT_VALUES = 500_000  # of a sparse matrix whose blocks are kept; with their products, at most about 80 MB
+_KEPT_VALUES = 1_000_000  # of a sparse matrix whose blocks are kept; with their products, at most about 160 MB
 _WIDE, _MOSTLY_ZEROS = 100, 0.1  # the columns, and the share that is not zero, at which a sparse Gram matrix is faster
 _GRAM_FLOATS = 100_000  # of scaled rows at a time, so that they stay in the nearest large cache
 
@@ -47,9 +47,13 @@ class Matrix:
         return len(self.data) if isinstance(self.data, list) else self.data.shape[1]
 
     @property
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self.data))
+
+    @property
     def width(self) -> int:
         """Floats held per row."""
-        if sparse.issparse(self.data):
+        if self.is_sparse:
             return 4 * self.data.nnz // max(self.n_rows, 1)  # a value, its column, and about two products in a Gram
         return self.n_columns
 
@@ -101,7 +105,7 @@ class Matrix:
 
     def sampled_columns(self) -> Iterator[np.ndarray]:
         """For each column, an even spread of its raw values that are not zero."""
-        if sparse.issparse(self.data):
+        if self.is_sparse:
             columns = (self._by_column.data[first:last] for first, last in pairwise(self._by_column.indptr))
         else:
             columns = (self.column(position) for position in range(self.n_columns))
@@ -127,7 +131,7 @@ class Matrix:
 
     def settled(self) -> Self:
         """A small matrix as one array in the form that suits its products, which saves converting it at every pass."""
-        if sparse.issparse(self.data) or self.n_rows * self.n_columns > _SMALL:
+        if self.is_sparse or self.n_rows * self.n_columns > _SMALL:
             return self
         block = self.block(slice(0, self.n_rows))
         if self.n_columns >= _WIDE and np.count_nonzero(block) < _MOSTLY_ZEROS * block.size:
@@ -139,9 +143,13 @@ class Matrix:
     def find_shift(self, has_constant: bool) -> Shift | None:
         """A shift that brings columns far from zero, such as timestamps, near it; None if there are none."""
         probe = self.take(spread_positions(self.n_rows, min(self.n_rows, _PROBE_ROWS)))
-        block = to_dense(probe.block(slice(0, probe.n_rows)))
-        mean = block.sum(axis=0) / len(block)
-        spread = np.sqrt(np.square(block - mean).sum(axis=0) / len(block))
+        block = probe.block(slice(0, probe.n_rows))
+        # A column that is far from zero has no zeros, so the first row shows all that may be.
+        candidates = block.indices[: block.indptr[1]] if self.is_sparse else slice(None)
+        values = to_dense(block[:, candidates])
+        mean, spread = np.zeros((2, self.n_columns))
+        mean[candidates] = values.sum(axis=0) / len(values)
+        spread[candidates] = np.sqrt(np.square(values - mean[candidates]).sum(axis=0) / len(values))
         far = np.abs(mean) > _FAR * spread
         if not far.any():
             return None
@@ -218,6 +226,11 @@ def row_dots(block: Block, dense: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij->i", block, dense)
     rows = np.repeat(np.arange(len(dense)), np.diff(block.indptr))
     return np.bincount(rows, block.data * dense[rows, block.indices], len(dense))
+
+
+def squared(block: Block) -> Block:
+    """The square of each value."""
+    return np.square(block) if isinstance(block, np.ndarray) else as_sparse_block(block).squared
 
 
 def to_dense(block: Block) -> np.ndarray:

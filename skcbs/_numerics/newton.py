@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skcbs._numerics.linalg import Inverse, invert, matvec
+from skcbs._numerics.bfgs import Bfgs, Inverted
+from skcbs._numerics.linalg import Inverse
 from skcbs._numerics.penalty import Penalty
 
 _SUFFICIENT = 0.1  # the share of the promised rise that a step must deliver (Armijo's condition)
@@ -19,6 +20,7 @@ _MOST_CUTS = 50  # which shorten a step by 1e-43, enough beside an outlier at th
 _HALVINGS = 3  # the first cuts halve a step. One that is still too long is far off, so later cuts divide it by 8.
 _SLOW = 0.3  # a ratio of successive decrements that Newton's method near a maximum never shows
 _STALLING = 0.6  # one at which BFGS gains too little, so that exact Hessians are worth their cost
+_MARGIN = 0.2  # BFGS aims at this share of the tolerance, lest the exact Hessian find it just short and be needed twice
 _FLAT = 0.9  # one at which the decrement has stopped falling. Near the maximum, what is left is rounding noise.
 
 
@@ -82,6 +84,8 @@ class Stop(NamedTuple):
         Whether the last point must have its exact Hessian.
     most_cuts : int
         How often one step may be cut before the search is given up.
+    spare_hessians : bool
+        After an exact step, go on by BFGS for as long as the steps shrink quickly.
     """
 
     tol: float
@@ -90,6 +94,7 @@ class Stop(NamedTuple):
     trust_last_step: bool = False
     need_hessian: bool = True
     most_cuts: int = _MOST_CUTS
+    spare_hessians: bool = False
 
 
 def maximize(
@@ -98,8 +103,9 @@ def maximize(
     stop: Stop,
     *,
     free: np.ndarray | None = None,
-    inverse: np.ndarray | None = None,
+    inverse: np.ndarray | Inverted | None = None,
     point: Point | None = None,
+    inverse_at: Callable[[Point], Inverted] | None = None,
     diverging: Callable[[np.ndarray, Point], bool] | None = None,
     reach: Callable[[np.ndarray], float] | None = None,
     settled: Callable[[np.ndarray, np.ndarray, Point], bool] | None = None,
@@ -113,10 +119,12 @@ def maximize(
     stop : Stop
     free : ndarray of bool, optional
         The parameters that may move. By default, all.
-    inverse : ndarray, optional
+    inverse : ndarray or Inverted, optional
         An approximate inverse Hessian. With it, steps need only gradients (BFGS) for as long as they shrink quickly.
     point : Point, optional
         The objective at `params`, if it is known.
+    inverse_at : callable, optional
+        Takes a point, and gives the inverse of a Hessian that the objective never builds.
     diverging : callable, optional
         Takes the step and the point, when exact steps shrink slowly. True ends the search, unconverged.
     reach : callable, optional
@@ -131,18 +139,18 @@ def maximize(
         assert point is not None
         return settled is None or settled(params, step, point)
 
-    def last_inverse() -> np.ndarray:
-        """That of the exact Hessian, which is formed only now; or else the approximation that BFGS keeps."""
-        if exact_inverse is not None:
-            return exact_inverse.matrix
-        assert inverse is not None
-        return inverse
+    def exact_inverse(point: Point) -> Inverted | None:
+        if inverse_at is not None:
+            return inverse_at(point)
+        return None if point.hessian is None else Inverse(point.hessian, free)
 
+    learnt = None if inverse is None else Bfgs.starting_at(inverse, len(params))
     for n_iter in range(1, stop.max_iter + 1):
         # 1. The step, and how quickly the steps are shrinking.
-        exact = point.hessian is not None
-        exact_inverse = None if point.hessian is None else Inverse(point.hessian, free)
-        step = matvec(last_inverse(), point.gradient) if exact_inverse is None else exact_inverse @ point.gradient
+        current = exact_inverse(point) or learnt
+        assert current is not None
+        exact = current is not learnt
+        step = current @ point.gradient
         promise = max(float(np.dot(step, point.gradient)), 0.0)  # the step's rise, to first order
         decrement = (promise / stop.unit) ** 0.5
         rate = decrement / previous if previous else 1.0
@@ -162,32 +170,34 @@ def maximize(
             converged = not stop.need_hessian and left <= stop.tol
         may_diverge = exact and slow and decrement < 1
         if converged or (may_diverge and diverging and diverging(step, point)):
-            return Optimum(params + step, step, point, last_inverse(), n_iter, converged, smooth)
+            return Optimum(params + step, step, point, current.matrix, n_iter, converged, smooth)
 
         # 3. Take as much of the step as raises the objective.
         if reach and (excess := reach(step)) > 1:
             step, promise = step / excess, promise / excess
-        about_to_converge = stop.need_hessian and left <= stop.tol**0.5
+        stays_exact = exact and (slow or not stop.spare_hessians)
+        last_exact_step = stop.tol**0.5 if stop.trust_last_step else stop.tol * _MARGIN
+        about_to_converge = stop.need_hessian and left <= last_exact_step
         is_last = n_iter == stop.max_iter
-        with_hessian = exact or stalling or about_to_converge or is_last
+        with_hessian = stays_exact or stalling or about_to_converge or is_last
         length, new = _line_search(objective, params, step, point.value, promise, with_hessian, stop.most_cuts)
         if new is None:
             if exact:
-                return Optimum(params, step, point, last_inverse(), n_iter, near and is_settled())
+                return Optimum(params, step, point, current.matrix, n_iter, near and is_settled())
             # The approximate Hessian led nowhere, so try the exact one from the same point.
             length, new = 0.0, objective(params, True)
             if new.hessian is None:
-                return Optimum(params, step, point, last_inverse(), n_iter, near)
+                return Optimum(params, step, point, current.matrix, n_iter, near)
 
         # 4. Without a new Hessian, learn from the change in the gradient.
-        if new.hessian is None:
-            inverse = _bfgs(last_inverse(), length * step, point.gradient - new.gradient)
+        if new.hessian is None and inverse_at is None:
+            before = current if isinstance(current, Bfgs) else Bfgs.starting_at(current, len(params))
+            learnt = before.updated(length * step, point.gradient - new.gradient)
         params, point, previous = params + length * step, new, decrement
         smooth = smooth and length == 1
-    if point.hessian is not None:
-        inverse = invert(point.hessian, free)
-    assert inverse is not None
-    return Optimum(params, step, point, inverse, stop.max_iter, False)
+    last = exact_inverse(point) or learnt
+    assert last is not None
+    return Optimum(params, step, point, last.matrix, stop.max_iter, False)
 
 
 def finite(point: Point) -> Point:
@@ -240,17 +250,3 @@ def _line_search(
             return length, trial
         length /= 2 if n_cuts < _HALVINGS else 8
     return 0.0, None
-
-
-def _bfgs(inverse: np.ndarray, step: np.ndarray, fall: np.ndarray) -> np.ndarray:
-    """Update the inverse Hessian H for a step s, along which the gradient fell by y (Nocedal and Wright 2006, 6.17).
-
-    The change is (1 + y'Hy / s'y) ss' / s'y − (Hys' + sy'H) / s'y, which is `half` plus its transpose.
-    """
-    curvature = np.dot(step, fall)
-    if curvature <= 0:
-        return inverse
-    mapped = np.dot(inverse, fall) / curvature
-    along_step = (1 + np.dot(fall, mapped)) / (2 * curvature)
-    half = np.outer(step, step * along_step - mapped)
-    return inverse + half + half.T

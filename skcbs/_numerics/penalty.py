@@ -35,6 +35,10 @@ class Penalty:
             product += (self.root.T * self.signs) @ (self.root @ params)
         return product
 
+    def whole_diagonal(self) -> np.ndarray:
+        """The diagonal of Ω."""
+        return self.diagonal + self.signs @ np.square(self.root)
+
     def add_to(self, matrix: np.ndarray, factor: float = 1.0) -> np.ndarray:
         """The matrix plus `factor` times Ω, in a new array."""
         total = matrix.copy()

@@ -40,6 +40,13 @@ class SparseBlock(sparse.csr_array):
         return transposed
 
     @cached_property
+    def squared(self) -> "SparseBlock":
+        """The square of each value."""
+        squared = SparseBlock(self.shape)
+        squared.data, squared.indices, squared.indptr = np.square(self.data), self.indices, self.indptr
+        return squared
+
+    @cached_property
     def split(self) -> SplitColumns | None:
         """A sparse Gram matrix costs the square of a row's values, and most of those may lie in a few columns."""
         is_common = np.bincount(self.indices, minlength=self.shape[1]) > _COMMON * self.shape[0]

@@ -1,9 +1,15 @@
 """Optional weights by row. None stands for ones, which then cost neither memory nor a pass."""
 
+from typing import TypeVar
+
 import numpy as np
 
+from skcbs._numerics.row_matrices import Weights
 
-def weigh(values: np.ndarray, weights: np.ndarray | None, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
+ByRow = TypeVar("ByRow", np.ndarray, Weights)
+
+
+def weigh(values: ByRow, weights: np.ndarray | None, rows: slice | np.ndarray = slice(None)) -> ByRow:
     """The values, whose last axis runs over these rows, times the rows' weights. Without weights it makes no copy."""
     return values if weights is None else values * weights[rows]
 

@@ -60,7 +60,7 @@ def log_odds_of(link: Link, mean: float, spread: float) -> NormalLogOdds:
     index_gradient = np.array([np.ones(len(nodes)), spread * nodes])  # of m + s z, in (m, log s)
     log_p, score, information = link.every_class(mean + index_gradient[1:], True)
     assert information is not None
-    score, information = score[:, 0], information[:, 0, 0]
+    score, information = score[:, 0], np.asarray(information)[:, 0, 0]
 
     # The distribution of z within each class, and log Q_j but for a constant that the classes share.
     log_density = log_p - nodes**2 / 2

@@ -16,7 +16,7 @@ import numpy as np
 from skcbs._designs.clusters import Clusters
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.rowwise import RowLikelihood
-from skcbs._models.index import Index, index_values
+from skcbs._models.index import Index, index_values, variance_width
 from skcbs._models.rebased import available_values
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import invert
@@ -107,10 +107,10 @@ def _without_each_unit(
         _, score, information = likelihood.terms(values, rows, True)
         assert information is not None
         variance = index.variance(data, inverse) * unit_weights[rows]
-        held_out[:, rows] = values - _pull_of_own_row(variance, information, score)
+        held_out[:, rows] = values - _pull_of_own_row(variance, np.asarray(information), score)
         return ()
 
-    sum_blocks(fill, index.n_rows, index.width + index.n_params * index.height)
+    sum_blocks(fill, index.n_rows, variance_width(index))
     return held_out
 
 
@@ -118,7 +118,7 @@ def _pull_of_own_row(variance: np.ndarray, information: np.ndarray, score: np.nd
     """S (I − W S)⁻¹ s for each row. With one number per row, W S is the leverage."""
     if len(score) == 1:
         return variance[0] * score / (1 - information[0] * variance[0])
-    variance, information = np.moveaxis(variance, 2, 0), np.moveaxis(information, 2, 0)
+    variance, information = (np.moveaxis(by_row, 2, 0).copy() for by_row in (variance, information))
     inflated = np.linalg.solve(np.eye(len(score)) - information @ variance, score.T[:, :, None])
     return (variance @ inflated)[:, :, 0].T
 

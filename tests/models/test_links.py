@@ -26,7 +26,10 @@ def test_derivatives_agree_with_differences(link, height):
     for k in range(height):
         assert_allclose(terms.score[k], slope(lambda at: link.observed(at, outcome, False).log_p, index, k), 1e-6, 1e-9)
         assert_allclose(
-            -terms.information[k], slope(lambda at: link.observed(at, outcome, False).score, index, k), 1e-6, 1e-9
+            -np.asarray(terms.information)[k],
+            slope(lambda at: link.observed(at, outcome, False).score, index, k),
+            1e-6,
+            1e-9,
         )
 
 
@@ -80,4 +83,4 @@ def test_logits_are_exact_far_into_the_tails(link, index):
     terms = link.observed(np.array(index), np.zeros(2, dtype=int), True)
     assert_allclose(terms.log_p, [-np.exp(-40), -2000], rtol=1e-12)
     assert_allclose(terms.score[-1], [-np.exp(-40), -1], rtol=1e-12)
-    assert_allclose(terms.information[0, 0, 0], np.exp(-40), rtol=1e-12)
+    assert_allclose(terms.information[0, 0][0], np.exp(-40), rtol=1e-12)
