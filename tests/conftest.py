@@ -1,5 +1,8 @@
 """Data and estimators that many tests share."""
 
+import sys
+from importlib import import_module, util
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +29,14 @@ class Study(NamedTuple):
 @pytest.fixture(params=["WESMLClassifier", "PriorCorrectedLogit", "CosslettLogit"])
 def estimator(request):
     return getattr(skcbs, request.param)
+
+
+@pytest.fixture(scope="session")
+def import_benchmark():
+    """Imports a module of benchmarks/ by the folder's path, since an installed package may have taken its name."""
+    spec = util.spec_from_file_location("skcbs_benchmarks", Path(__file__).parents[1] / "benchmarks" / "__init__.py")
+    sys.modules[spec.name] = util.module_from_spec(spec)
+    return lambda module: import_module(f"{spec.name}.{module}")
 
 
 @pytest.fixture(scope="session")

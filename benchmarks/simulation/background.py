@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize
 
-from benchmarks.simulation.draws import Drawn
-from benchmarks.simulation.study import Contender, Scenario
-from benchmarks.simulation.worlds import COEFFICIENTS, RISK, Population, World
 from skcbs import BackgroundSample, PriorCorrectedLogit
+
+from .draws import Drawn
+from .study import Contender, Scenario
+from .worlds import COEFFICIENTS, RISK, Population, World
 
 CONTENDERS = [
     Contender("Default errors", PriorCorrectedLogit),

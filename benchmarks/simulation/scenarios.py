@@ -6,16 +6,17 @@ from unittest import mock
 
 import numpy as np
 
-from benchmarks.simulation.background import background
-from benchmarks.simulation.draws import as_counts, by_sampler, by_sizes, table
-from benchmarks.simulation.sets import sets
-from benchmarks.simulation.study import Contender, Scenario
-from benchmarks.simulation.worlds import COEFFICIENTS, RISK, World
 from skcbs import CosslettLogit, ParametricLogit, PriorCorrectedLogit, WESMLClassifier
 from skcbs._checks import cell_effects
 from skcbs._designs.variance import IndependentDraws, StratifiedOnShares
 from skcbs._estimation import cosslett
 from skcbs._parametric import estimate as parametric
+
+from .background import background
+from .draws import as_counts, by_sampler, by_sizes, table
+from .sets import sets
+from .study import Contender, Scenario
+from .worlds import COEFFICIENTS, RISK, World
 
 WESML = Contender("WESML", WESMLClassifier)
 PRIOR = Contender("Prior correction", PriorCorrectedLogit)

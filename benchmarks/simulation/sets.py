@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from benchmarks.simulation.draws import Drawn
-from benchmarks.simulation.study import Contender, Scenario
-from benchmarks.simulation.worlds import Population
 from skcbs import ConditionalLogit, sample_matched_sets
 from skcbs.exceptions import DesignWarning
+
+from .draws import Drawn
+from .study import Contender, Scenario
+from .worlds import Population
 
 TRUTH = np.array([0.5, -0.7, 0.3])
 FEATURES = ["dose", "exposed", "age"]

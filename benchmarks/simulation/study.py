@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.simulation.worlds import World
 from skcbs.exceptions import DesignWarning
+
+from .worlds import World
 
 MOST_BIAS = 0.25
 COVERAGE = (0.93, 0.97)

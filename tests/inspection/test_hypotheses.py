@@ -5,7 +5,6 @@ from scipy import stats
 from sklearn.preprocessing import StandardScaler
 
 import skcbs
-from benchmarks.coverage_effects import draw
 from skcbs import inspection
 from skcbs.exceptions import SeparationWarning
 
@@ -49,7 +48,8 @@ def test_the_verdict_follows_a_missing_square(case_control):
     assert compare(np.c_[X, X**2], y).p_value > 0.05
 
 
-def test_a_test_without_power_does_not_recommend_the_efficient_fit():
+def test_a_test_without_power_does_not_recommend_the_efficient_fit(import_benchmark):
+    draw = import_benchmark("coverage_effects").draw
     X, y, arguments = draw("shares, 5 strong features", np.random.default_rng(0), square=0.2)
     result = compare(X, y, **arguments)
     assert result.p_value > 0.05

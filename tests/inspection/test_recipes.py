@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks.enriched import simulate
-
 REFERENCE = json.loads(Path(__file__).with_name("recipes.json").read_text())
 PAGE = Path(__file__).parents[2] / "docs" / "recipes.md"
 FIRST_PHASE = 2e-4  # survey multiplies the first phase's variance by N / (N - 1)
@@ -39,9 +37,9 @@ def test_reri_equals_that_of_svycontrast(recipes):
     assert found[:2] == pytest.approx((REFERENCE["reri"]["estimate"], REFERENCE["reri"]["std_error"]), rel=1e-5)
 
 
-def test_an_enriched_sample_covers_the_truth_only_with_the_size_of_its_survey():
+def test_an_enriched_sample_covers_the_truth_only_with_the_size_of_its_survey(import_benchmark):
     """The limits are three standard errors of so few runs."""
-    with_size, without = simulate(runs=150)
+    with_size, without = import_benchmark("enriched").simulate(runs=150)
     assert with_size.coverage.min() >= 0.9
     assert np.abs(with_size.bias).max() < 0.25
     assert without.coverage.min() < 0.8
