@@ -10,6 +10,7 @@ from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 
 from skcbs._designs.base import Design
+from skcbs._docstrings import with_shared_text
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.columns import check_selections
 from skcbs._estimators.conditional_logit import ConditionalLogit
@@ -56,12 +57,41 @@ def _inherited(name: str) -> Callable[["Pipeline"], bool]:
     return lambda self: hasattr(super(Pipeline, self), name)
 
 
+@with_shared_text
 class Pipeline(VersionedPickle, pipeline.Pipeline):
-    """scikit-learn's Pipeline, for a design: a sampler as the first step, or the last step's ``design``.
+    """A scikit-learn pipeline that carries a design past its transformers.
 
-    The design is read from the raw input, rows are drawn, and only then are the transformers fitted. They see the
-    cell columns, and whatever they output is a feature. They never see cluster, rate or id columns, and nor does a
-    slice such as ``pipe[:-1]``. The parameters are those of :class:`sklearn.pipeline.Pipeline`.
+    The design is a sampler as the first step, or else the last step's ``design``. It is read from the raw input, rows
+    are drawn, and only then are the transformers fitted. They see the cell columns, and whatever they output is a
+    feature. They never see cluster, rate or id columns, and nor does a slice such as ``pipe[:-1]``.
+
+    ``predict``, ``predict_proba``, ``predict_log_proba``, ``decision_function`` and ``transform`` pass every row
+    through the transformers, and call the last step's method. A sampler draws only in `fit`.
+
+    Parameters
+    ----------
+    steps : list of (str, estimator) tuples
+        The named steps, in order: perhaps a sampler, then any transformers, then the estimator. After a sampler, the
+        classifier must be an skcbs estimator with no ``design`` of its own.
+    $transform_input
+    $memory
+    $verbose
+
+    Attributes
+    ----------
+    named_steps : Bunch
+        The steps, by name.
+    classes_ : ndarray of shape (n_classes,)
+        The last step's labels. They exist only if it is a classifier.
+    n_features_in_ : int
+        The number of columns that the first step saw in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. They exist only if the first step has them.
+
+    See Also
+    --------
+    make_pipeline : Builds a pipeline, and names its steps.
+    Formula : A transformer that makes features from a formula.
 
     Examples
     --------
@@ -87,16 +117,21 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
     decision_function = _hiding("decision_function")
     transform = _hiding("transform")
 
+    @with_shared_text
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Draw the rows, fit the transformers to them, and fit the last step with the design.
 
         Parameters
         ----------
-        X, y
-            As in the last step's ``fit``.
-        **params
-            Those of the last step's ``fit``, and <step>__<parameter> for any step, as in scikit-learn. Those with a
-            value for each row follow their rows. An evaluation set is transformed as X is.
+        $pipeline_fit_arguments
+        **params : dict
+            Arguments for the ``fit`` of the last step, if it is an skcbs estimator, and ``<step>__<parameter>`` for any
+            step. Those with a value per row follow their rows. An evaluation set is transformed as X is.
+
+        Returns
+        -------
+        self
+            The fitted pipeline.
         """
         sampler, final = self._checked_sampler(), self.steps[-1][1]
         self._start_fit(X, y, params)
@@ -125,15 +160,45 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
         return self
 
     @available_if(_inherited("fit_transform"))
+    @with_shared_text
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
-        """Fit a pipeline that ends in a transformer, and return the transform of the drawn rows."""
+        """Fit a pipeline that ends in a transformer, and return the transform of the drawn rows.
+
+        Parameters
+        ----------
+        $pipeline_fit_arguments
+        **params : dict
+            Arguments for the steps, as ``<step>__<parameter>``. Those with a value per row follow their rows.
+
+        Returns
+        -------
+        array-like, sparse matrix or data frame of shape (n_drawn, n_output_features)
+            The last step's output for the drawn rows, or for every row if there is no sampler.
+        """
         self._checked_sampler()
         self._start_fit(X, y, params)
         return self._fit_transformers("fit_transform", X, y, params)
 
     @available_if(_inherited("score"))
+    @with_shared_text
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
-        """The last step's score, with the design read from the raw input."""
+        """Compute the last step's score, with the design read from the raw input.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
+            The raw rows to score, with any columns that the design names.
+        y : array-like of shape (n_rows,), or str, default=None
+            The labels. An skcbs estimator also takes the name of the column of X that holds them.
+        $frequencies
+        **params : dict
+            Other arguments for the last step's ``score``, such as ``cells``.
+
+        Returns
+        -------
+        float
+            The last step's score. For an skcbs estimator it is D², the share of the log loss that the model explains.
+        """
         final = self.steps[-1][1]
         if not isinstance(final, DesignedClassifier):
             return super().score(self._visible(X), y, sample_weight=sample_weight, **params)
@@ -141,7 +206,20 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
 
     @available_if(lambda self: hasattr(self.steps[-1][1], "summary"))
     def summary(self, *args: Any, **kwargs: Any) -> Estimates:
-        """The last step's ``summary``, which takes the same arguments."""
+        """Tabulate the last step's coefficients, with their standard errors, intervals and p-values.
+
+        Parameters
+        ----------
+        *args : tuple
+            Positional arguments for the last step's ``summary``.
+        **kwargs : dict
+            Keyword arguments for it: ``level``, ``odds_ratios``, ``pos_label`` and ``base``.
+
+        Returns
+        -------
+        Estimates
+            A row for each term. The terms are named after the transformers' output.
+        """
         return self.steps[-1][1].summary(*args, **kwargs)
 
     def __getitem__(self, position: Any) -> Any:
@@ -295,8 +373,26 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
         return names
 
 
+@with_shared_text
 def make_pipeline(*steps: Any, memory: Any = None, transform_input: Any = None, verbose: bool = False) -> Pipeline:
-    """Build a `Pipeline`, with steps named after their classes as in :func:`sklearn.pipeline.make_pipeline`.
+    """Build a `Pipeline`, and name each step after its class, in lower case.
+
+    Parameters
+    ----------
+    *steps : estimators
+        The steps, in order: perhaps a sampler, then any transformers, then the estimator.
+    $memory
+    $transform_input
+    $verbose
+
+    Returns
+    -------
+    Pipeline
+        The pipeline of those steps.
+
+    See Also
+    --------
+    Pipeline : Takes steps with names of your own.
 
     Examples
     --------

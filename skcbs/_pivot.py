@@ -8,6 +8,7 @@ import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 
 from skcbs._designs.event import find_event
+from skcbs._docstrings import with_shared_text
 from skcbs._estimators.linear import MOST_CLASSES
 from skcbs._inputs.factorize import factorize, factorize_integers
 from skcbs._inputs.frames import as_series, column_names, is_frame, select_columns, take_rows
@@ -21,6 +22,7 @@ from skcbs._models.discrete_choice import DiscreteChoice
 _MOST_SHOWN = 3  # choosers in a message
 
 
+@with_shared_text
 def pivot_choices(
     frame: Any, *, chooser: Any, alternative: Any, choice: Any, attributes: Any, base: Any = None
 ) -> tuple[Any, Any, DiscreteChoice]:
@@ -43,8 +45,7 @@ def pivot_choices(
         the rarer marks it.
     attributes : str or list of str
         The columns that describe the alternatives. Each gets one coefficient.
-    base : label, optional
-        As in `DiscreteChoice`.
+    $base
 
     Returns
     -------
@@ -54,6 +55,12 @@ def pivot_choices(
     y : series of shape (n_choosers,)
         The label that each row of X chose.
     model : DiscreteChoice
+        The model of those columns, to pass as an estimator's ``model``.
+
+    See Also
+    --------
+    DiscreteChoice : The model that this returns.
+    ConditionalLogit : Fits the long table as it is, where the choosers were not drawn on their choices.
 
     Examples
     --------

@@ -26,4 +26,11 @@ def test_the_table_of_layers_lists_the_package():
     first_column = re.findall(r"^\| (.*?) \|", page.partition("## One fit")[0], flags=re.MULTILINE)
     listed = set(re.findall(r"`(\w+)`", " ".join(first_column)))
     modules = {path.stem for path in PACKAGE.glob("*.py")} | {path.parent.name for path in PACKAGE.glob("*/*.py")}
-    assert listed == modules - {"__init__", "_version", "exceptions"}
+    assert listed == modules - {"__init__", "_docstrings", "_version", "exceptions"}
+
+
+def test_no_test_or_example_imports_a_folder_whose_name_an_installed_package_may_take():
+    root = Path(__file__).parents[1]
+    by_name = re.compile(r"^ *(from|import) (benchmarks|examples|tests)\b", re.MULTILINE)
+    files = [*root.glob("tests/**/*.py"), *root.glob("examples/*.py")]
+    assert [path.name for path in files if by_name.search(path.read_text(encoding="utf-8"))] == []

@@ -23,9 +23,13 @@ def save_design(design: Any, path: str | PathLike[str]) -> None:
     Parameters
     ----------
     design : design
-        Such as a sampler's ``design_`` or ``rates_``.
-    path : str or path
-        A file that is already there is replaced.
+        The design to store, such as a sampler's ``design_`` or ``rates_``.
+    path : str or path-like
+        The file to write. One that is already there is replaced.
+
+    See Also
+    --------
+    load_design : Reads the file.
 
     Examples
     --------
@@ -52,7 +56,8 @@ def load_design(path: str | PathLike[str]) -> Any:
 
     Parameters
     ----------
-    path : str or path
+    path : str or path-like
+        The JSON file to read.
 
     Returns
     -------
@@ -63,6 +68,10 @@ def load_design(path: str | PathLike[str]) -> Any:
     ------
     DesignError
         If the file is not a design file, is damaged, or is of a later version of the format.
+
+    See Also
+    --------
+    save_design : Writes the file.
 
     Examples
     --------

@@ -27,10 +27,10 @@ from skcbs.exceptions import IdentificationError
 
 
 def to_sklearn(model: Any) -> Any:
-    """A fitted logit, or a pipeline that ends in one, as plain scikit-learn objects with equal probabilities.
+    """Export a fitted logit, or a pipeline that ends in one, as plain scikit-learn objects.
 
-    The result holds nothing of skcbs, so its pickle opens where skcbs is not installed, and converters such as skl2onnx
-    take it. It is for predicting: fitting it again would correct nothing.
+    The result gives the same probabilities. It holds nothing of skcbs, so its pickle opens where skcbs is not
+    installed, and converters such as skl2onnx take it. It is for predicting: fitting it again would correct nothing.
 
     Parameters
     ----------
@@ -43,6 +43,11 @@ def to_sklearn(model: Any) -> Any:
     LogisticRegression or sklearn.pipeline.Pipeline
         A pipeline if there are transformers, or columns that the design named. X may have those columns or lack them.
         Its steps are named after their classes.
+
+    See Also
+    --------
+    retarget : Moves a fitted model to another prevalence.
+    save_design : Stores a design beside its sample.
 
     Examples
     --------

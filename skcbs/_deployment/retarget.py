@@ -23,6 +23,7 @@ from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import Rows
 from skcbs._designs.totals import PopulationShares
 from skcbs._designs.unknown import UnknownShares
+from skcbs._docstrings import with_shared_text
 from skcbs._estimation.estimate import Method
 from skcbs._estimators.corrected import CorrectedClassifier
 from skcbs._estimators.linear import LinearClassifier
@@ -36,11 +37,13 @@ from skcbs.exceptions import DesignError, IdentificationError
 _SHARES_FROM_SHAPE = (Method.FREE_RATES, Method.NORMAL_FREE_SHARES, Method.NORMAL_SLOPES_ONLY)
 
 
+@with_shared_text
 def retarget(model: Any, shares: Any) -> Any:
-    """A copy of a fitted model, for a population with another prevalence and the same features within each class.
+    """Copy a fitted model for a population with another prevalence.
 
-    No rows are needed. Every row's odds are multiplied alike; in an ensemble, those of each of its models. A logit
-    that was fitted under `UnknownShares` gains its intercept.
+    It assumes that the features are distributed as before within each class. No rows are needed. Every row's odds are
+    multiplied alike; in an ensemble, those of each of its models. A logit that was fitted under `UnknownShares` gains
+    its intercept.
 
     Parameters
     ----------
@@ -55,6 +58,15 @@ def retarget(model: Any, shares: Any) -> Any:
     estimator or pipeline
         Its predictions, ``score``, ``summary`` and ``population_shares_`` are the new population's. Its ``design`` is
         unchanged, so fitting it again undoes the retargeting.
+
+    See Also
+    --------
+    to_sklearn : Exports the result as plain scikit-learn objects.
+    PopulationShares : Declares the prevalence before the fit.
+
+    References
+    ----------
+    $prior_shift_sources
 
     Examples
     --------

@@ -28,9 +28,22 @@ class BackgroundSample(Design):
     ----------
     prevalence : float
         The share of the population that are cases. It is taken as exact.
-    pos_label : label, optional
+    pos_label : label, default=None
         The label of the cases. By default it is the estimator's ``pos_label``, or else 1 or True, where the labels are
         {0, 1}, {-1, 1} or booleans. The other label marks the background, and in predictions stands for "not a case".
+
+    See Also
+    --------
+    PriorCorrectedLogit : The estimator that fits this design.
+    PopulationShares : For controls that are known not to be cases.
+
+    References
+    ----------
+    Lancaster, T. and Imbens, G. (1996). Case-control studies with contaminated controls. Journal of Econometrics 71,
+    145–160.
+
+    Ward, G., Hastie, T., Barry, S., Elith, J. and Leathwick, J. R. (2009). Presence-only data and the EM algorithm.
+    Biometrics 65, 554–563.
 
     Examples
     --------

@@ -28,8 +28,20 @@ class Dyadic:
 
     Parameters
     ----------
-    first, second : str
-        The columns of X that identify the members. As ``fit(X, y, cluster=Dyadic(...))``, their values.
+    first : str or array-like of shape (n_rows,)
+        The column of X that identifies each pair's first member. In ``fit(X, y, cluster=Dyadic(...))``, give its
+        values.
+    second : str or array-like of shape (n_rows,)
+        The column, or the values, of the second member. A unit must have the same id on either side.
+
+    See Also
+    --------
+    sample_pairs : Draws a sample of pairs from tables of units.
+
+    References
+    ----------
+    Aronow, P. M., Samii, C. and Assenova, V. A. (2015). Cluster-robust variance estimation for dyadic data. Political
+    Analysis 23, 564–577.
 
     Examples
     --------

@@ -12,6 +12,7 @@ from skcbs._designs.pool import Pool
 from skcbs._designs.rows import Rows
 from skcbs._designs.tables import Table, align_table
 from skcbs._designs.totals.strata import PlannedDraw, totals_of
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.messages import check_number
 from skcbs.exceptions import DesignError
 
@@ -19,6 +20,7 @@ from skcbs.exceptions import DesignError
 _LONE_CASE_CELLS = 10
 
 
+@with_shared_text
 class MatchedSample(Design):
     """A sample of every case, and of `ratio` controls per case within each cell.
 
@@ -29,23 +31,28 @@ class MatchedSample(Design):
     Parameters
     ----------
     counts : table
-        The population's size by cell and label, in any form that `PopulationCounts` takes. List the cells without
-        cases too.
+        The population's count by cell and label. Give ``{(cell, ..., label): count}``, or the result of
+        ``value_counts``, ``crosstab`` or ``group_by().len()``. List the cells without cases too.
     ratio : float
-        Controls drawn per case, from each other class. A cell with ``N`` cases gives ``floor(ratio * N + 0.5)``, or all
-        that it has.
-    cells : str or list of str, optional
-        The columns of X that were matched on.
+        The number of controls drawn per case, from each other class. A cell with ``N`` cases gives
+        ``floor(ratio * N + 0.5)`` controls, or all that it has.
+    cells : str or list of str, default=None
+        The columns of X that were matched on. A cell is one combination of their values.
     min_controls : int, default=0
         The fewest controls drawn from any cell. With 0, cells without cases were never sampled: `WESMLClassifier`
         refuses that, and `PriorCorrectedLogit` and `CosslettLogit` correct for it.
-    pos_label : label, optional
-        The label of the cases. By default, the rarest in `counts`.
-    pool_size : int, optional
+    pos_label : label, default=None
+        The label of the cases. By default it is the rarest in `counts`.
+    pool_size : int, default=None
         The number of controls drawn from all the cells without cases together, as `sample_pairs` does where they are
         many. `counts` then lists those cells as one, whose values are all None.
-    ignore_columns : str or list of str, optional
-        Columns of X, such as ids, that are never features.
+    $ignore_columns
+
+    See Also
+    --------
+    ChoiceBasedSampler : Draws such a sample, and returns its design.
+    ConditionalLogit : For matched sets whose population's counts are not known.
+    PopulationCounts : For sizes that did not follow the number of cases.
 
     Examples
     --------

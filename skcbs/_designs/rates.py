@@ -12,6 +12,7 @@ from skcbs._designs.rows import Rows
 from skcbs._designs.strata import Strata
 from skcbs._designs.tables import Table, align_table
 from skcbs._designs.totals import PopulationCounts
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.messages import listing
 from skcbs._inputs.numbers import as_numbers, is_number
 from skcbs._inputs.recoding import RECODING
@@ -23,6 +24,7 @@ _AS_RATES = (
 )
 
 
+@with_shared_text
 class SamplingRates(Design):
     """A sample in which each unit was kept independently, with a known probability.
 
@@ -31,16 +33,19 @@ class SamplingRates(Design):
     Parameters
     ----------
     rates : table or str
-        ``{label: rate}`` or ``{(cell, ..., label): rate}``, with rates in (0, 1]. A value may be the name of a column
-        of X that holds a rate for every row, whatever its class. A bare column name gives each row's own
-        probability, which is enough for weighting only.
-    cells : str or list of str, optional
-        The columns of X that, with the outcome, define the strata.
-    rule : MatchedSample, or PopulationCounts with sizes, optional
+        Each stratum's chance of being kept, in (0, 1], as ``{label: rate}`` or ``{(cell, ..., label): rate}``. A value
+        may be the name of a column of X that holds that stratum's rate for every row, whatever the row's class. A bare
+        column name gives each row's own probability, which is enough for weighting only.
+    $cells
+    rule : MatchedSample, or PopulationCounts with sizes, default=None
         The rule that set the rates from each cell's counts, if one did. In small cells a unit's own class then moved
         its rate, and offsets need the rule to undo that. Strata that it never draws from may have a rate of 0.
-    ignore_columns : str or list of str, optional
-        Columns of X, such as ids, that are never features.
+    $ignore_columns
+
+    See Also
+    --------
+    PopulationCounts : For a draw of fixed sizes from known counts.
+    InformativeSampler : Draws each control at a rate of its own.
 
     Examples
     --------
@@ -96,13 +101,22 @@ class SamplingRates(Design):
 
 
 class RandomSample(Design):
-    """Rows that were drawn without regard to the outcome, or a whole population. Nothing needs correcting.
+    """Rows that were drawn without regard to the outcome, or a whole population.
+
+    Nothing needs correcting, so an estimator gives the ordinary fit. Unlike ``design=None``, it draws no warning.
+
+    See Also
+    --------
+    ChoiceBasedSampler : Fits population data faster, from a sample of its controls.
+    UnknownShares : For a sample that was drawn on the outcome, at unknown rates.
 
     Examples
     --------
     >>> from skcbs import RandomSample, WESMLClassifier
-    >>> WESMLClassifier(design=RandomSample())
-    WESMLClassifier(design=RandomSample())
+    >>> exposed = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40
+    >>> ill = [1] * 50 + [0] * 50
+    >>> WESMLClassifier(RandomSample()).fit(exposed, ill).predict_proba([[0], [1]])[:, 1].round(2)
+    array([0.33, 0.75])
     """
 
     def _resolve(self, rows: Rows) -> Strata:

@@ -12,6 +12,7 @@ from skcbs._checks.class_mix import ClassMix, check_part_of_draw, refuse_sample_
 from skcbs._checks.mistakes import doubt_design, doubt_frequencies
 from skcbs._designs.clusters import cluster_names
 from skcbs._designs.totals.strata import PlannedDraw
+from skcbs._docstrings import with_shared_text
 from skcbs._estimators.background import refuse_background
 from skcbs._estimators.record import SampleRecord
 from skcbs._estimators.sample import Sample, checked_design, read_sample
@@ -40,41 +41,50 @@ class DesignedClassifier(VersionedPickle, ClassifierMixin, BaseEstimator):
     _takes_other_arguments = False  # whether `fit` passes any others on, to a model that it wraps
     _row_arguments: tuple[str, ...] = ("sample_weight", "cells", "cluster")  # those of `fit` with a value for each row
 
+    @with_shared_text
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, cells: Any = None, cluster: Any = None) -> Self:
         """Fit to a sample, or to population data if the design is a sampler.
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_rows, n_columns)
-            Columns that the design or ``cluster`` names are not features. A sampler also takes a lazy frame.
-        y : array of shape (n_rows,), or str
-            The labels, or the name of their column in X.
-        sample_weight : array of shape (n_rows,), optional
-            Frequencies: a weight of 3 is three rows, in the standard errors too. Never pass design weights.
-        cells, cluster : array of shape (n_rows,) or (n_rows, n_ways), optional
-            The cells or clusters as values, for an X that has no named columns.
+        $fit_arguments
 
         Returns
         -------
         self
+            The fitted estimator.
+
+        Raises
+        ------
+        DesignError
+            If the design is malformed, or contradicts the rows.
         """
         return self._fit(X, y, sample_weight, cells=cells, cluster=cluster)
 
+    @with_shared_text
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, cells: Any = None) -> float:
-        """The share of the population's log loss that the model explains (D²).
+        """Compute the share of the population's log loss that the model explains (D²).
 
         Rows are weighted to stand for the population, whether they are a fold of the sample or a hold-out of the
-        population. Where the design cannot weight them rightly, this raises `DesignError`.
+        population. If the design is a sampler, pass population data.
 
         Parameters
         ----------
-        X, y, sample_weight, cells
-            As in `fit`.
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
+            The rows to score, with the features and any columns that the design names.
+        $y
+        $frequencies
+        $cell_values
 
         Returns
         -------
         float
             1 for a perfect model, and 0 for one that gives everybody the population's shares.
+
+        Raises
+        ------
+        DesignError
+            If the design cannot weight these rows to stand for the population.
         """
         return self._score(self, X, y, sample_weight, cells)
 

@@ -11,6 +11,7 @@ from skcbs._designs.clusters import Clusters
 from skcbs._designs.rows import read_rows
 from skcbs._designs.sets import SetStrata, clusters_of_sets, sets_as_clusters
 from skcbs._designs.unknown import UnknownShares
+from skcbs._docstrings import with_shared_text
 from skcbs._estimation.by_set import log_likelihood_of, within_sets
 from skcbs._estimation.solution import Options
 from skcbs._estimators.linear import LinearClassifier, respond_by_blocks
@@ -29,45 +30,73 @@ from skcbs._sampling.base import split_outcome
 from skcbs.exceptions import IdentificationError
 
 
+@with_shared_text
 class ConditionalLogit(LinearClassifier):
-    """The exact likelihood of which rows of each set are its cases, given how many are (Breslow and Day 1980).
+    """Conditional logistic regression, for matched sets.
 
-    It fits matched pairs and sets, frequency matching, nested case-control studies, step selection, and choices with
-    a row per alternative. It needs no population totals, and whatever a set's rows share drops out. So there is no
-    intercept, and the fit gives odds ratios and no risks. Sets may have any size and any number of cases.
+    It maximises the exact likelihood of which rows of each set are its cases, given how many are. Sets may have any
+    size and any number of cases. It fits matched pairs and sets, frequency matching, nested case-control studies, step
+    selection, and choices with a row per alternative.
+
+    It needs no population totals, and whatever a set's rows share drops out. So there is no intercept, and the fit
+    gives odds ratios and no risks.
 
     Parameters
     ----------
-    groups : str or list of str, optional
+    groups : str or list of str, default=None
         The columns of X whose values say which set a row is in. Rows may come in any order. For an X with no named
         columns, pass the values as ``groups=`` to each method.
-    offset : str, optional
+    offset : str, default=None
         The column of X that holds a known part of each row's log odds. For sampled alternatives it is minus the log of
         each one's chance of being drawn (McFadden 1978).
     alpha : float, default=0.0
-        An L2 penalty on the coefficients, against the summed log loss.
-    cluster : str, list of str or Dyadic, optional
+        The L2 penalty on the coefficients. It is set against the summed log loss.
+    cluster : str, list of str or Dyadic, default=None
         Columns of X within whose values sets may be dependent, such as the person who made several choices.
     cov_type : {"design", "robust", None}, default="design"
-        "design" is the inverse information. "robust" takes each set as a cluster, and does not assume that the model
-        is right. None skips standard errors.
-    pos_label : label, optional
-        The label of the cases. By default 1 or True; else the rarer label.
+        How the standard errors are found. "design" takes the inverse information, or with ``cluster`` the sandwich.
+        "robust" takes the sandwich, which does not assume that the model is right; without ``cluster``, each set is a
+        cluster. None skips the standard errors.
+    pos_label : label, default=None
+        The label of the cases. By default it is 1 or True; else the rarer label.
     tol : float, default=1e-10
-        How far from the maximum the coefficients may be, in standard errors.
-    max_iter : int, default=100
+        The solver stops once the coefficients are within this many standard errors of the maximum.
+    $max_iter
 
     Attributes
     ----------
-    loglik_ : float
-        The conditional log likelihood at the estimates.
+    $classes_
+    coef_ : ndarray of shape (1, n_features)
+        The log odds ratios for ``classes_[1]``, whichever label the cases have. It is 0 for a term that is not
+        identified.
+    intercept_ : ndarray of shape (1,)
+        Always 0, since the model has no intercept.
+    alpha_ : float
+        The penalty, which is ``alpha``.
     params_ : ndarray of shape (n_features,)
-        The log odds ratios. A term that is constant within every set is not identified: it is NaN here, and 0 in
-        ``coef_``.
+        The log odds ratios of being a case, which `summary` shows. A term that is constant within every set is not
+        identified, and is NaN.
+    $estimate_attributes
+    loglik_ : float
+        The conditional log likelihood at ``params_``, without any penalty.
+    population_shares_ : ndarray of shape (2,)
+        Always NaN, since matched sets do not tell how common the cases are.
+    design_ : UnknownShares
+        Always `UnknownShares`, since nothing is assumed of the sampling rates.
+    $feature_attributes
 
-    Notes
-    -----
-    The other fitted attributes are those of `WESMLClassifier`. ``intercept_`` is 0, and ``population_shares_`` is NaN.
+    See Also
+    --------
+    sample_matched_sets : Draws matched sets from a cohort.
+    MatchedSample : Gives risks too, where the population's counts in each cell are known.
+    DiscreteChoice : The model for choices with one row per chooser.
+
+    References
+    ----------
+    $breslow_day_1980
+
+    McFadden, D. (1978). Modelling the choice of residential location. In Spatial Interaction Theory and Planning
+    Models. North-Holland.
 
     Examples
     --------
@@ -110,57 +139,118 @@ class ConditionalLogit(LinearClassifier):
         self.tol = tol
         self.max_iter = max_iter
 
+    @with_shared_text
     def fit(  # type: ignore[override]
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, offset: Any = None, cluster: Any = None
     ) -> Self:
-        """Fit to the sets that have both a case and a control. The summary counts the others.
+        """Fit to the sets that have both a case and a control.
+
+        The other sets say nothing of the coefficients. The summary counts them.
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_rows, n_columns)
-            Columns that ``groups``, ``offset`` or ``cluster`` names are not features.
-        y : array of shape (n_rows,), or str
-            Two labels, or the name of their column in X.
-        sample_weight : array of shape (n_rows,), optional
-            Whole frequencies: a weight of 3 is three such members of the row's set. It never repeats a set.
-        groups, offset, cluster : array of shape (n_rows,), optional
-            Their values, for an X that has no named columns.
+        $X_in_sets
+        $y
+        $set_frequencies
+        $set_values
+        cluster : array-like of shape (n_rows,), default=None
+            Each row's cluster, for an X that has no named columns.
 
         Returns
         -------
         self
+            The fitted estimator.
         """
         return self._fit(X, y, sample_weight, groups=groups, offset=offset, cluster=cluster)
 
+    @with_shared_text
     def decision_function(self, X: Any) -> np.ndarray:
-        """Each row's index, ``X @ coef_``, without any offset. Only its differences within a set have a meaning."""
+        """Compute each row's linear index, ``X @ coef_[0]``, without any offset.
+
+        Parameters
+        ----------
+        $X_to_predict
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The index for ``classes_[1]``. Only its differences within a set have a meaning.
+        """
         index, features = self._index(X)
         return respond_by_blocks(index, features, self._fit_.solution.params, lambda values: values, 1)[:, 0]
 
+    @with_shared_text
     def predict_proba(self, X: Any, *, groups: Any = None, offset: Any = None) -> np.ndarray:
-        """Each row's chance of being its set's one case, and of not being it, in the order of ``classes_``.
+        """Predict each row's chance of being its set's one case, and of not being it.
 
-        X must have the ``offset`` column, if there is one. For full sets of alternatives, fill it with zeros.
+        A model that was fitted with an offset needs one here too. For full sets of alternatives, give zeros.
+
+        Parameters
+        ----------
+        $X_in_sets
+        $set_values
+
+        Returns
+        -------
+        $probabilities
+            The column of the cases sums to 1 within each set.
         """
         return np.exp(self.predict_log_proba(X, groups=groups, offset=offset))
 
+    @with_shared_text
     def predict_log_proba(self, X: Any, *, groups: Any = None, offset: Any = None) -> np.ndarray:
-        """The log of `predict_proba`."""
+        """Predict the log of each row's chance of being its set's one case, and of not being it.
+
+        Parameters
+        ----------
+        $X_in_sets
+        $set_values
+
+        Returns
+        -------
+        $log_probabilities
+        """
         of_case, of_control = log_chances(self._log_odds_of_case(X, offset), self._set_columns_.read_sets(X, groups))
         return np.column_stack([of_control, of_case] if self._record_.known_event() else [of_case, of_control])
 
+    @with_shared_text
     def predict(self, X: Any, *, groups: Any = None, offset: Any = None) -> np.ndarray:
-        """The cases' label for the likeliest row of each set, and for any that ties with it; the other for the rest."""
+        """Predict which row of each set is its case.
+
+        Parameters
+        ----------
+        $X_in_sets
+        $set_values
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The cases' label for the likeliest row of each set, and for any that ties with it. The rest get the other
+            label.
+        """
         values, codes = self._log_odds_of_case(X, offset), self._set_columns_.read_sets(X, groups)
         event = self._record_.known_event()
         return self.classes_[np.where(values == largest_in_set(values, codes), event, 1 - event)]
 
+    @with_shared_text
     def score(  # type: ignore[override]
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, offset: Any = None
     ) -> float:
-        """The share of the sets' conditional log loss that the model explains (D², or McFadden's R²).
+        """Compute the share of the sets' conditional log loss that the model explains (D², or McFadden's R²).
 
-        It is 1 for a perfect model, and 0 for coefficients of zero. Keep sets whole in folds, with ``GroupKFold``.
+        In cross-validation keep the sets whole, with ``GroupKFold``.
+
+        Parameters
+        ----------
+        $X_in_sets
+        $y
+        $set_frequencies
+        $set_values
+
+        Returns
+        -------
+        float
+            1 for a perfect model, and 0 for one whose coefficients are all zero.
         """
         return self._score(self, X, y, sample_weight, groups=groups, offset=offset)
 

@@ -10,6 +10,7 @@ from scipy import special
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
+from skcbs._docstrings import with_shared_text
 from skcbs._estimation.recalibration import Correction
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.columns import in_fitted_order
@@ -33,54 +34,76 @@ from skcbs._models.logit import Softmax
 from skcbs.exceptions import DesignError
 
 
+@with_shared_text
 class CorrectedClassifier(DesignedClassifier):
     """Fit any classifier to a sample drawn on the outcome, and predict the population's probabilities.
 
     Parameters
     ----------
     estimator : classifier or pipeline
-        It needs ``predict_proba``, and gets X as it came, less the design's columns. Wrap a model that is already
-        fitted in ``FrozenEstimator``, and pass the sample that it was fitted to. A model whose probabilities miss the
-        mix of classes in its own rows, as under ``class_weight``, is recalibrated, or refused where it cannot be.
-    design : design or sampler, optional
-        How the rows were drawn, or a sampler that draws them from population data. None corrects nothing, and warns.
+        The model to fit. It needs ``predict_proba``, and gets X as it came, less the design's columns. If it is already
+        fitted, wrap it in ``FrozenEstimator`` and pass the sample that it was fitted to. A model whose probabilities
+        miss the mix of classes in its own rows, as under ``class_weight``, is recalibrated, or else refused.
+    $design
     method : {"auto", "prior", "weights"}, default="auto"
-        "prior" fits without weights and shifts the odds, which needs rates that depend on the outcome alone.
-        "weights" fits with inverse-rate weights. "auto" shifts the odds, and weights only for the differences between
-        rates within a class. A shift magnifies a flexible model's overconfidence, so "auto" then recalibrates it on
-        folds of the sample, unless the model is frozen, or a class has under 10 rows. A ``LogisticRegression``
-        with few features for its rows needs no folds.
+        How to correct for the design. "prior" fits without weights and shifts the odds, which needs rates that depend
+        on the outcome alone. "weights" fits with the inverse rates as weights. "auto" shifts the odds, and weights only
+        for the differences between rates within a class. A shift magnifies a flexible model's overconfidence, so "auto"
+        then recalibrates it on folds of the sample, unless the model is frozen or a class has under 10 rows. A
+        ``LogisticRegression`` with few features for its rows needs no folds.
     cv : int, splitter or list of (train, test) pairs, default=5
         The folds of the recalibration. A number gives folds of neighbouring rows, or of whole clusters. A splitter is
         given the sample, with the clusters as its groups. Pairs and ``PredefinedSplit`` name rows of the X that
         ``fit`` was given.
-    ensemble : bool, default=False
-        Keep the folds' models and average their corrected probabilities, in place of one fit to the whole sample. Under
-        a sampler each model has its own controls, from a pool of ten times as many. It needs ``method="auto"``.
-    n_jobs : int, optional
-        How many folds to fit at once, as in scikit-learn. Boosters already use every core.
-    verbose : int, default=0
-        Above 0, report each fold as it ends.
-    pos_label : label, optional
-        The event that scorers and plots speak of, as in `WESMLClassifier`.
-    cluster : str, list of str or Dyadic, optional
+    cluster : str, list of str or Dyadic, default=None
         Columns of X that identify repeated units, such as customers. Recalibration never splits a cluster. Without
         one it keeps neighbouring rows together, and refuses if near-twins still stand on both sides of a fold.
+    ensemble : bool, default=False
+        Whether to keep the folds' models and average their corrected probabilities, in place of one fit to the whole
+        sample. Under a sampler each model has its own controls, from a pool of ten times as many. ``design_`` and
+        ``sampler_`` are then those of the pool. It needs ``method="auto"``, and a model that is not frozen.
+    $pos_label
+    n_jobs : int, default=None
+        How many folds to fit at once. None is 1, unless a joblib context says otherwise, and -1 is one per core.
+        Boosters already use every core.
+    verbose : int, default=0
+        Above 0, each fold is reported as it ends.
 
     Attributes
     ----------
+    $classes_
     estimator_ : classifier
-        The fitted model. Its own probabilities are not corrected. An ensemble has none.
+        The fitted model, whose own probabilities are not corrected. It exists only with ``ensemble=False``.
     estimators_ : list of classifiers
-        The models of an ensemble.
-    coef_, feature_importances_ : ndarray
-        Those of the wrapped model, if it has them; in an ensemble, their mean.
+        The fitted models of the ensemble. They exist only with ``ensemble=True``.
+    coef_ : ndarray
+        The wrapped model's coefficients, which are not corrected; in an ensemble, their mean. They exist only if that
+        model has them, and has no transformers.
+    feature_importances_ : ndarray of shape (n_features,)
+        The wrapped model's importances; in an ensemble, their mean. They exist only if that model has them, and has no
+        transformers.
     shift_ : ndarray of shape (n_classes,)
-    slope_, floor_ : float
-        Where `estimator_` gives p, the population's probabilities are proportional to
-        ``exp(shift_) * (p + floor_) ** slope_``. Without recalibration the slope is 1 and the floor is 0.
-    classes_, population_shares_, design_, sampler_, n_features_in_, feature_names_in_
-        As in `WESMLClassifier`. An ensemble's ``design_`` and ``sampler_`` are those of its pool.
+        What the correction adds to each class's log odds against the first class. Where the wrapped model gives p, the
+        population's probabilities are proportional to ``exp(shift_) * (p + floor_) ** slope_``.
+    slope_ : float
+        The factor on the wrapped model's log odds, which is under 1 if it was overconfident. Without recalibration it
+        is 1.
+    floor_ : float
+        What is added to the wrapped model's probabilities, so that a 0 is not taken as certain. Without recalibration
+        it is 0.
+    $design_attributes
+    $feature_attributes
+
+    See Also
+    --------
+    ChoiceBasedSampler : Draws the sample from population data.
+    PriorCorrectedLogit : A corrected logit, with standard errors.
+    retarget : Moves a fitted model to another prevalence.
+    skcbs.metrics.performance : Measures a model in the population, from a sample.
+
+    References
+    ----------
+    $prior_shift_sources
 
     Examples
     --------
@@ -126,6 +149,7 @@ class CorrectedClassifier(DesignedClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @with_shared_text
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, cells: Any = None, cluster: Any = None, **fit_params: Any
     ) -> Self:
@@ -133,42 +157,72 @@ class CorrectedClassifier(DesignedClassifier):
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_rows, n_columns)
-            Columns that the design or ``cluster`` names are not features. A sampler also takes a lazy frame.
-        y : array of shape (n_rows,), or str
-            The labels, or the name of their column in X.
-        sample_weight : array of shape (n_rows,), optional
-            Frequencies: a weight of 3 is three rows. Never pass design weights.
-        cells, cluster : array of shape (n_rows,) or (n_rows, n_ways), optional
-            The cells or clusters as values, for an X that has no named columns.
-        **fit_params
-            For the wrapped model's ``fit``. Those with a value per row follow their rows. An evaluation set
+        $fit_arguments
+        **fit_params : dict
+            Arguments for the wrapped model's ``fit``. Those with a value per row follow their rows. An evaluation set
             (``eval_set``; ``X_val`` and ``y_val``; ``eval_X`` and ``eval_y``) is data of the same kind as X: a sampler
             draws from it, the design weights it, and any transformers transform it.
 
         Returns
         -------
         self
+            The fitted estimator.
         """
         return self._fit(X, y, sample_weight, cells=cells, cluster=cluster, **fit_params)
 
+    @with_shared_text
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's probability in the population, of shape (n_rows, n_classes)."""
+        """Predict each class's probability in the population.
+
+        Parameters
+        ----------
+        $X_to_predict
+
+        Returns
+        -------
+        $probabilities
+        """
         return np.mean([Softmax().proba(utilities) for utilities in self._utilities(X)], axis=0).T
 
+    @with_shared_text
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The log of `predict_proba`."""
+        """Predict the log of each class's probability in the population.
+
+        Parameters
+        ----------
+        $X_to_predict
+
+        Returns
+        -------
+        $log_probabilities
+        """
         logs = [Softmax().log_proba(utilities) for utilities in self._utilities(X)]
         return (logs[0] if len(logs) == 1 else special.logsumexp(logs, axis=0) - np.log(len(logs))).T
 
+    @with_shared_text
     def decision_function(self, X: Any) -> np.ndarray:
-        """The population's log odds, (n_rows,), for two classes; else its log probabilities, (n_rows, n_classes)."""
+        """Compute each row's log odds in the population.
+
+        Parameters
+        ----------
+        $X_to_predict
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            With two classes, the log odds of ``classes_[1]``. With more, the log of each class's probability. The
+            values are always finite.
+        """
         # Ranking metrics refuse the infinite odds of a model that gives exact zeros.
         logs = np.maximum(self.predict_log_proba(X), np.log(np.finfo(float).tiny))
         return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
 
+    @with_shared_text
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class in the population. For a rare event that is seldom the event: tune a threshold."""
+        """Predict each row's likeliest class in the population.
+
+        $predict
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
@@ -184,11 +238,17 @@ class CorrectedClassifier(DesignedClassifier):
 
     @property
     def loglik_(self) -> NoReturn:
-        """A wrapped model has no likelihood of its own."""
+        """Not available, since a wrapped model has no likelihood of its own. Reading it raises ``AttributeError``."""
         raise AttributeError("CorrectedClassifier has no loglik_. Compare models by score, or metrics.performance.")
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Where metadata go: the weights, cells and clusters to this estimator, and the rest to the wrapped one."""
+        """Tell scikit-learn where to route metadata.
+
+        Returns
+        -------
+        MetadataRouter
+            It sends the weights, cells and clusters to this estimator, and the rest to the wrapped model's ``fit``.
+        """
         to_inner = MethodMapping().add(caller="fit", callee="fit")
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return router.add(estimator=requests_of(self.estimator), method_mapping=to_inner)

@@ -1,31 +1,66 @@
 """The semiparametric efficient estimator."""
 
+from skcbs._docstrings import with_shared_text
 from skcbs._estimators.unweighted import UnweightedClassifier
 from skcbs._fitting.methods import fit_cosslett
 
 
+@with_shared_text
 class CosslettLogit(UnweightedClassifier):
-    """Maximum likelihood over the coefficients and a mass on each observed x (Cosslett 1981; Scott and Wild 1997).
+    """Cosslett's efficient estimator, for a sample drawn on the outcome.
 
-    It is the most precise estimator that assumes nothing about the distribution of x. It equals prior correction for a
-    logit with intercepts and no cells, and wherever only rates are known; it gains from totals by cell, from other
-    links and in models without intercepts. With many thin cells it would be biased, so it then uses the conditional
-    likelihood, and the summary says so.
+    It maximises the likelihood over the coefficients and over the distribution of the features, which has a mass on
+    each row. It is the most precise estimator that assumes nothing about that distribution. It does assume that the
+    model is right, and that cells say nothing of the outcome beyond the features.
 
-    The parameters are those of `PriorCorrectedLogit`. ``bias_correction`` is refused where the two estimators differ.
+    It equals `PriorCorrectedLogit` for a logit with intercepts and no cells, and wherever only rates are known. It is
+    more precise where there are totals by cell, under other links, and in models without intercepts. With many thin
+    cells it would be biased, so it then gives the fit of `PriorCorrectedLogit`, and the summary says so.
+
+    Parameters
+    ----------
+    $design
+    $model
+    $alpha
+    $fit_intercept
+    $bias_correction
+        Both are refused where this estimator differs from `PriorCorrectedLogit`.
+    $pos_label
+    $cluster
+    $cov_type
+    $tol
+    $max_iter
+    $check_cells
 
     Attributes
     ----------
+    $classes_
+    $coefficient_attributes
+    $estimate_attributes
     loglik_ : float
-        The profile log likelihood at ``params_``, on the scale of the conditional one: the two are equal where the
-        estimators are.
+        The profile log likelihood at ``params_``, without any penalty. It is on the scale of the log likelihood of
+        `PriorCorrectedLogit`, and equals that wherever the two estimators are equal.
     masses_ : ndarray of shape (n_fitted_rows,)
-        The estimated distribution of x in the population: a mass on each fitted row, summing to 1. Rows of weight 0,
-        and rows that a sampler left out, have no entry.
+        The estimated distribution of the features in the population: a mass on each fitted row, summing to 1. Rows of
+        weight 0, and rows that a sampler left out, have no entry. It exists only if the intercepts are identified.
+    $design_attributes
+    $population_share_errors_
+    $feature_attributes
 
-    Notes
-    -----
-    The other fitted attributes are those of `PriorCorrectedLogit`.
+    See Also
+    --------
+    PriorCorrectedLogit : Uses the sampling rates, and not the totals in each cell.
+    WESMLClassifier : Less precise, but estimates the population's fit even if the model is wrong.
+    ParametricLogit : Also assumes that the features are jointly normal.
+
+    References
+    ----------
+    Cosslett, S. R. (1981). Maximum likelihood estimator for choice-based samples. Econometrica 49, 1289–1316.
+
+    Scott, A. J. and Wild, C. J. (1997). Fitting regression models to case-control data by maximum likelihood.
+    Biometrika 84, 57–71.
+
+    $corrections_sources
 
     Examples
     --------

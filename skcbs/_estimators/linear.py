@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from skcbs._checks.small_sets import check_small_sets
 from skcbs._checks.solution import check_solution
 from skcbs._designs.clusters import Clusters
+from skcbs._docstrings import with_shared_text
 from skcbs._estimation.aliasing import NearDependenceError
 from skcbs._estimation.solution import Options
 from skcbs._estimators.attribute_units import check_attribute_units
@@ -67,12 +68,19 @@ class LinearClassifier(DesignedClassifier):
             )
         return self._fit_.attained.log_likelihood
 
+    @with_shared_text
     def decision_function(self, X: Any) -> np.ndarray:
-        """The linear index in the population: the log odds, for a logit.
+        """Compute each row's linear index in the population, which for a binary logit is its log odds.
+
+        Parameters
+        ----------
+        $X_to_predict
 
         Returns
         -------
-        ndarray of shape (n_rows,) for two classes, else (n_rows, n_classes)
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            With two classes, one number per row, which rises with the probability of ``classes_[1]``. With more, each
+            class's index, in the order of ``classes_``.
         """
         values = self._predict(X, self._fitted_model().link.decision, self._model_.height)
         if len(self.classes_) > 2:
@@ -80,38 +88,70 @@ class LinearClassifier(DesignedClassifier):
         # A choice model has a utility for each of its two classes.
         return values[:, 0] if values.shape[1] == 1 else values[:, 1] - values[:, 0]
 
+    @with_shared_text
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's probability in the population, of shape (n_rows, n_classes)."""
+        """Predict each class's probability in the population.
+
+        Parameters
+        ----------
+        $X_to_predict
+
+        Returns
+        -------
+        $probabilities
+
+        Raises
+        ------
+        IdentificationError
+            If the intercepts are not identified, as for a logit under `UnknownShares`.
+        """
         return self._predict(X, self._fitted_model().link.proba, len(self.classes_))
 
+    @with_shared_text
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The log of `predict_proba`, exact far into the tails."""
+        """Predict the log of each class's probability in the population.
+
+        It stays accurate where the probability itself would round to 0.
+
+        Parameters
+        ----------
+        $X_to_predict
+
+        Returns
+        -------
+        $log_probabilities
+        """
         return self._predict(X, self._fitted_model().link.log_proba, len(self.classes_))
 
+    @with_shared_text
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class in the population. For a rare event that is seldom the event: tune a threshold."""
+        """Predict each row's likeliest class in the population.
+
+        $predict
+        """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
     def summary(
         self, level: float = 0.95, odds_ratios: bool = False, pos_label: Any = None, base: Any = None
     ) -> Estimates:
-        """The coefficients, with standard errors, intervals and p-values.
+        """Tabulate the coefficients, with their standard errors, intervals and p-values.
 
         Parameters
         ----------
         level : float, default=0.95
             The confidence level of the intervals.
         odds_ratios : bool, default=False
-            Show exp(coefficient). For logit models only.
-        pos_label : label, optional
-            Of two classes, the one whose probability is modelled. By default the event.
-        base : label, optional
-            Of more classes, the one that the others are set against. By default the first.
+            Whether to show the exponentials of the coefficients, which are odds ratios. Only logit models allow it.
+        pos_label : label, default=None
+            In a binary model, the class whose probability the coefficients describe. By default it is the event.
+        base : label, default=None
+            In a multinomial logit, the class that the others are set against. By default it is the first.
 
         Returns
         -------
         Estimates
+            A row for each term, under a header that names the model, the design and the kind of standard error.
         """
         model = self._fitted_model()
         if odds_ratios and not isinstance(model.link, LogitFamily):

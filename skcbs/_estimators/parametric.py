@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.utils import Tags
 
+from skcbs._docstrings import with_shared_text
 from skcbs._estimators.linear import LinearClassifier
 from skcbs._estimators.record import SampleRecord
 from skcbs._estimators.sample import Sample
@@ -15,6 +16,7 @@ from skcbs._models.model import BINARY_LINKS
 from skcbs._parametric.normality import NotNormalError
 
 
+@with_shared_text
 class ParametricLogit(LinearClassifier):
     """Maximum likelihood for two classes, with features that are jointly normal in the population.
 
@@ -22,25 +24,51 @@ class ParametricLogit(LinearClassifier):
     columns that fail a test of normality, and fits that disagree with prior correction by more than chance. It also
     refuses designs with cells. `CosslettLogit` assumes nothing of the features, and is seldom much less precise.
 
+    If the sampling ignored the outcome, this is the ordinary fit, and the features may be anything. Under
+    `UnknownShares` it estimates the shares. If the data cannot bound them away from 0 and 1, a logit gives its slopes
+    only.
+
     Parameters
     ----------
-    design : design or sampler, optional
-        How the rows were drawn, or a sampler that draws them from population data. None corrects nothing, and warns.
-        If sampling ignored the outcome, this is the ordinary fit, and the features may be anything.
+    $design
     model : {"logit", "probit", "cloglog"}, default="logit"
-    fit_intercept, pos_label, cluster, cov_type, tol, max_iter
-        As in `PriorCorrectedLogit`.
+        How the features set the probability of the event: a logit, a probit or a complementary log-log.
+    fit_intercept : bool, default=True
+        Whether the model has an intercept.
+    $pos_label
+    $cluster
+    $cov_type
+    $tol
+    $max_iter
 
     Attributes
     ----------
-    population_share_errors_ : ndarray of shape (2,)
-        The standard errors of ``population_shares_``, where they are estimated under `UnknownShares`. If the data
-        cannot bound the shares away from 0 and 1, a logit gives its slopes only.
+    $classes_
+    coef_ : ndarray of shape (1, n_features)
+        The slopes. They are for ``classes_[1]``, whichever class is the event.
+    intercept_ : ndarray of shape (1,)
+        The intercept that goes with ``coef_``, for the population. It is 0 without ``fit_intercept``, and NaN where it
+        is not identified.
+    alpha_ : float
+        Always 0, since this estimator has no penalty.
+    params_ : ndarray of shape (n_params,)
+        The estimates that `summary` shows, the intercept included. They are for the event.
+    $estimate_attributes
+    loglik_ : float
+        The log likelihood at ``params_``. It exists only if the sampling ignored the outcome. Otherwise the likelihood
+        is that of the features too, and cannot compare models that have different ones.
+    $design_attributes
+    $population_share_errors_
+    $feature_attributes
 
-    Notes
-    -----
-    The other fitted attributes are those of `WESMLClassifier`. There is no ``loglik_``, since a likelihood of the
-    features cannot compare models that have different ones.
+    See Also
+    --------
+    CosslettLogit : The most precise estimator that assumes nothing of the features.
+    PriorCorrectedLogit : The fit that this one is checked against.
+
+    References
+    ----------
+    $manski_mcfadden_1981
 
     Examples
     --------

@@ -3,6 +3,7 @@
 from typing import Any
 
 from skcbs._designs.background import BackgroundSample
+from skcbs._docstrings import with_shared_text
 from skcbs._estimators.background import explained_stacked_loss, refuse_known_outcomes
 from skcbs._estimators.scoring import check_scored_classes
 from skcbs._estimators.unweighted import UnweightedClassifier
@@ -11,50 +12,57 @@ from skcbs._inputs.searches import stopping_searches
 from skcbs._sampling.base import split_outcome
 
 
+@with_shared_text
 class PriorCorrectedLogit(UnweightedClassifier):
-    """The likelihood of each row's class given that it was sampled; for a logit, an offset for the log rates.
+    """Logistic regression with prior correction, for a sample drawn on the outcome.
 
-    It is more precise than weighting, and assumes that the model is right and that cells say nothing of the outcome
+    It maximises the likelihood of each row's class, given that the row was sampled. For a logit, that is an ordinary
+    fit with the log sampling rates as offsets.
+
+    It is more precise than weighting. It assumes that the model is right, and that cells say nothing of the outcome
     beyond the features. Under `MatchedSample` the offsets leave each row's own outcome out, so thin cells add no bias.
     It is the one estimator that fits a `BackgroundSample`.
 
     Parameters
     ----------
-    design : design or sampler, optional
-        How the rows were drawn, or a sampler that draws them from population data. None corrects nothing, and warns.
-    model : {"logit", "probit", "cloglog"} or DiscreteChoice, default="logit"
-        The logit is multinomial beyond two classes.
-    alpha : "auto" or float, default="auto"
-        Under "auto" the estimates (``params_``, the summary, effects and tests) are those of maximum likelihood. The
-        predictions (``coef_`` and ``intercept_`` too) are the same unless they would overfit, and are then shrunk.
-        A number is an L2 penalty on the slopes of both, against the summed log loss: 1/C in scikit-learn's older
-        spelling. Design weights are scaled so that the rarest class has mean weight 1.
-    fit_intercept : bool, default=True
-    bias_correction : {None, "king-zeng", "firth"}, default=None
-        A small-sample correction, for logit models.
-    pos_label : label, optional
-        The event, as in `WESMLClassifier`.
-    cluster : str, list of str or Dyadic, optional
-        Columns of X within whose values rows may be dependent. A list clusters in several ways.
-    cov_type : {"design", "robust", None}, default="design"
-        "design" is the covariance that suits the design and the estimator. "robust" is the sandwich, which does not
-        assume that the model is right; weighting always uses it. None skips standard errors.
-    tol : float, default=1e-6
-        How far from the maximum the coefficients may be, in standard errors.
-    max_iter : int, default=100
-    check_cells : bool, default=True
-        Test that the cells say nothing of the outcome beyond the features, and warn if they do.
+    $design
+    $model
+    $alpha
+    $fit_intercept
+    $bias_correction
+    $pos_label
+    $cluster
+    $cov_type
+    $tol
+    $max_iter
+    $check_cells
 
     Attributes
     ----------
+    $classes_
+    $coefficient_attributes
+    $estimate_attributes
     loglik_ : float
         The conditional log likelihood at ``params_``, without any penalty. The summary has its AIC.
-    population_share_errors_ : ndarray of shape (n_classes,)
-        The standard errors of ``population_shares_``, where the model estimates them under `UnknownShares`.
+    $design_attributes
+    $population_share_errors_
+    $feature_attributes
 
-    Notes
-    -----
-    The other fitted attributes are those of `WESMLClassifier`.
+    See Also
+    --------
+    WESMLClassifier : Less precise, but estimates the population's fit even if the model is wrong.
+    CosslettLogit : Also uses the population's totals in each cell.
+    ConditionalLogit : For matched sets, with no population totals.
+
+    References
+    ----------
+    $prentice_pyke_1979
+
+    $manski_mcfadden_1981
+
+    $breslow_cain_1988
+
+    $corrections_sources
 
     Examples
     --------

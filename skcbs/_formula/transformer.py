@@ -14,12 +14,14 @@ from skcbs._version import VersionedPickle
 
 
 class Formula(VersionedPickle, TransformerMixin, BaseEstimator):
-    """Make features from a formula, with `formulaic <https://matthewwardrop.github.io/formulaic/>`_.
+    """Make features from a formula, with the formulaic library.
 
     Categorical columns are coded against their first level, and there is no intercept column, since the estimator
     fits its own. `transform` brings each column to the kind that it had in `fit`, whatever its dtype. Every row is
     kept: a missing value makes the features that use it NaN, which the estimators refuse by name unless they belong
     to an unavailable alternative. It needs the ``formula`` extra.
+
+    The grammar is described at <https://matthewwardrop.github.io/formulaic/>.
 
     Parameters
     ----------
@@ -35,8 +37,15 @@ class Formula(VersionedPickle, TransformerMixin, BaseEstimator):
     ----------
     model_spec_ : formulaic.ModelSpec
         The levels, knots and centres that were learnt.
-    n_features_in_, feature_names_in_
-        As in scikit-learn. `transform` needs only the columns that the formula names.
+    n_features_in_ : int
+        The number of columns seen in `fit`. `transform` needs only those that the formula names.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. They exist only if all are strings.
+
+    See Also
+    --------
+    make_pipeline : Joins a formula to an estimator.
+    skcbs.inspection.wald_test : Tests several of a formula's terms at once.
 
     Examples
     --------
@@ -52,7 +61,20 @@ class Formula(VersionedPickle, TransformerMixin, BaseEstimator):
         self.handle_unknown = handle_unknown
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn each column's kind, the levels, and the knots and centres from a data frame."""
+        """Learn each column's kind, the levels, and the knots and centres from a data frame.
+
+        Parameters
+        ----------
+        X : data frame of shape (n_rows, n_columns)
+            The rows to learn from, with every column that the formula names.
+        y : None, default=None
+            It is ignored, and is here for pipelines.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
         from skcbs._formula.fitted import fit_formula
 
         check_choice("handle_unknown", self.handle_unknown, ("error", "reference"))
@@ -71,7 +93,18 @@ class Formula(VersionedPickle, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The features, as floats, in a frame of the library that came in."""
+        """Make the features.
+
+        Parameters
+        ----------
+        X : data frame of shape (n_rows, n_columns)
+            The rows to transform, with every column that the formula names.
+
+        Returns
+        -------
+        data frame of shape (n_rows, n_output_features)
+            The features, as floats, in a frame of the library that came in.
+        """
         names = self.get_feature_names_out().tolist()
         _check_frame(X)
         features = self._fitted.features(X, self.handle_unknown)
@@ -81,7 +114,18 @@ class Formula(VersionedPickle, TransformerMixin, BaseEstimator):
         return nw.from_dict(columns, backend=nw.from_native(X).implementation).to_native()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the features."""
+        """Get the names of the features that `transform` makes.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            It is ignored, since the formula names its own columns.
+
+        Returns
+        -------
+        ndarray of shape (n_output_features,)
+            The names, such as ``"C(stage)[T.2]"``.
+        """
         check_is_fitted(self)
         return np.array(self._fitted.names, dtype=object)
 

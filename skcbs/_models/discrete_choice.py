@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.features import Features
 from skcbs._inputs.labels import label_position, plain, plain_list
 from skcbs._inputs.messages import listing
@@ -21,6 +22,7 @@ from skcbs._version import VersionedPickle
 _ABSENT = -1  # in place of a column's position, for a label that has no such column
 
 
+@with_shared_text
 class DiscreteChoice(VersionedPickle, BaseEstimator):
     """McFadden's conditional logit: alternatives have attributes, and each attribute has one coefficient.
 
@@ -31,14 +33,19 @@ class DiscreteChoice(VersionedPickle, BaseEstimator):
     Parameters
     ----------
     attributes : mapping
-        From an attribute's name to its columns: a pattern such as ``"cost_{}"``, filled with each label, or
-        ``{label: column}``, where the attribute is zero for labels that are absent or have None.
-    available : str or mapping, optional
+        A mapping from each attribute's name to its columns. Give those as a pattern such as ``"cost_{}"``, which is
+        filled with each label, or as ``{label: column}``. The attribute is zero for labels that are absent from such a
+        mapping, or have None.
+    available : str or mapping, default=None
         A pattern or ``{label: column}`` for columns that are 1 where the chooser had that alternative, and 0 where
         not. Labels that are absent or have None are always available. Attributes of an unavailable alternative may be
         missing.
-    base : label, optional
-        The alternative whose constant and chooser coefficients are zero. By default, the first class.
+    $base
+
+    See Also
+    --------
+    pivot_choices : Makes X, y and this model from a table with one row per alternative.
+    ConditionalLogit : Fits such a table as it is, where the choosers were not drawn on their choices.
 
     Notes
     -----
@@ -49,6 +56,11 @@ class DiscreteChoice(VersionedPickle, BaseEstimator):
 
     ``cross_val_predict`` and ensembles recode any labels as 0, 1, ... So if y holds those codes and has no name, each
     of them must be named here: by a pattern, as `base`, or in a mapping such as ``{0: None, 1: "fare1", 2: "fare2"}``.
+
+    References
+    ----------
+    McFadden, D. (1974). Conditional logit analysis of qualitative choice behavior. In Frontiers in Econometrics.
+    Academic Press.
 
     Examples
     --------

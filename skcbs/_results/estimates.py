@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 from scipy import special
 
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.messages import listing
 from skcbs._results.entry import Entry
 from skcbs._results.latex import latex
@@ -36,18 +37,18 @@ class Row(NamedTuple):
 class Publishable(Shown):
     """A result that can also be written as a table for a paper."""
 
+    @with_shared_text
     def to_markdown(self, *, terms: Any = None) -> str:
-        """The table in Markdown, rounded for a paper, with its remarks and header as notes.
+        """Write the table in Markdown, rounded for a paper, with its remarks and header as notes.
 
         Parameters
         ----------
-        terms : list or mapping, optional
-            The terms to show, from the top, or a mapping from those terms to their labels. By default all, but for
-            the intercepts of a table of odds ratios.
+        $paper_terms
 
         Returns
         -------
         str
+            The table and its notes.
 
         Examples
         --------
@@ -62,19 +63,19 @@ class Publishable(Shown):
         """
         return markdown(self._paper_table(terms))
 
+    @with_shared_text
     def to_latex(self, *, terms: Any = None) -> str:
-        """The table of `to_markdown` as a LaTeX ``tabular`` and its notes. It needs the package ``booktabs``.
+        """Write the table in LaTeX, rounded for a paper, with its remarks and header as notes.
 
         Parameters
         ----------
-        terms : list or mapping, optional
-            The terms to show, from the top, or a mapping from those terms to their labels. By default all, but for
-            the intercepts of a table of odds ratios.
+        $paper_terms
             Labels are text, not LaTeX.
 
         Returns
         -------
         str
+            A ``tabular`` and its notes. It needs the LaTeX package ``booktabs``.
 
         Examples
         --------
@@ -92,22 +93,42 @@ class Publishable(Shown):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Estimates(Publishable):
-    """Estimates with standard errors, intervals and p-values. ``estimates[term]`` gives one row.
+    """A table of estimates, with their standard errors, intervals and p-values.
+
+    An estimator's ``summary`` returns one, as do most functions of `skcbs.inspection`. It prints as a table.
+    ``estimates[term]`` gives one row, as a named tuple of ``estimate``, ``std_error``, ``conf_low``, ``conf_high`` and
+    ``p_value``.
 
     Attributes
     ----------
     terms : ndarray of shape (n_terms,)
-    estimate, std_error, conf_low, conf_high : ndarray of shape (n_terms,)
-        For ratios and risks the interval is found on the log or link scale, so it is not symmetric.
-        A profile interval may have an infinite end.
+        The name of each row.
+    estimate : ndarray of shape (n_terms,)
+        The estimates, on the scale that ``quantity`` names.
+    std_error : ndarray of shape (n_terms,)
+        Their standard errors, on the same scale. NaN where there is none.
+    conf_low : ndarray of shape (n_terms,)
+        The lower end of each confidence interval. For ratios and risks the interval is found on the log or link scale,
+        so it is not symmetric.
+    conf_high : ndarray of shape (n_terms,)
+        The upper end of each confidence interval. Either end of a profile interval may be infinite.
     p_value : ndarray of shape (n_terms,)
-        Two-sided, against 0, or 1 for a ratio. NaN for risks and shares, which have no null value.
+        The two-sided p-values, against 0, or against 1 for a ratio. NaN for risks and shares, which have no null value.
     remarks : ndarray of shape (n_terms,)
         Why a term has no p-value: "separated", "aliased", "not identified" or "fixed". Otherwise empty.
     level : float
-    quantity, title : str
+        The confidence level of the intervals, such as 0.95.
+    quantity : str
+        What was estimated, such as "coefficient" or "odds ratio".
+    title : str
+        The first line of the printed table.
     facts : dict
         The header: the model, the design, the likelihood and the kind of standard error.
+
+    See Also
+    --------
+    skcbs.plotting.CoefficientDisplay : Draws the table as a forest plot.
+    skcbs.inspection.profile_intervals : Intervals for coefficients that suit small samples.
 
     Examples
     --------
@@ -183,12 +204,19 @@ class Estimates(Publishable):
 
     __iter__ = None  # Python would otherwise iterate by looking up 0, 1, ... as terms.
 
+    @with_shared_text
     def to_frame(self, backend: str = "pandas") -> Any:
-        """The table as a data frame, with the columns ``term``, the five arrays of numbers, and ``remark``.
+        """Convert the table to a data frame.
 
         Parameters
         ----------
-        backend : {"pandas", "polars", "pyarrow"}, default="pandas"
+        $backend
+
+        Returns
+        -------
+        data frame of shape (n_terms, 7)
+            Its columns are ``term``, ``estimate``, ``std_error``, ``conf_low``, ``conf_high``, ``p_value`` and
+            ``remark``.
         """
         return make_frame(self._columns(), backend)
 
@@ -198,7 +226,8 @@ class Estimates(Publishable):
 
         Parameters
         ----------
-        tables : mapping of name to Estimates
+        tables : mapping of str to Estimates
+            The tables, from the left. Each key heads its table's column.
 
         Returns
         -------
@@ -267,8 +296,19 @@ class Comparison(Publishable):
 
     tables: Mapping[str, Estimates]
 
+    @with_shared_text
     def to_frame(self, backend: str = "pandas") -> Any:
-        """The frames of the tables, one below another, with their names in the column ``fit``."""
+        """Convert the tables to one data frame.
+
+        Parameters
+        ----------
+        $backend
+
+        Returns
+        -------
+        data frame
+            The frames of the tables, one below another, with their names in the column ``fit``.
+        """
         parts = [{"fit": [name] * len(table.terms), **table._columns()} for name, table in self.tables.items()]
         return make_frame({key: [value for part in parts for value in part[key]] for key in parts[0]}, backend)
 

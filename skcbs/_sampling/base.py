@@ -13,6 +13,7 @@ from skcbs._checks.mistakes import doubt_population
 from skcbs._designs.base import Design
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.totals import PopulationCounts
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.frames import drop_columns, get_column, is_frame, take_rows
 from skcbs._version import VersionedPickle
 
@@ -80,41 +81,83 @@ class Sampler(VersionedPickle, OneToOneFeatureMixin, BaseEstimator):
             ignore_columns=design.ignore_columns,
         )
 
+    @with_shared_text
     def fit(self, X: Any, y: Any, *, cells: Any = None) -> Self:
-        """Draw, and keep only the fitted attributes. The arguments are those of `fit_resample`."""
+        """Draw a sample, and keep only the fitted attributes.
+
+        Parameters
+        ----------
+        $population_arguments
+
+        Returns
+        -------
+        self
+            The fitted sampler, whose ``sample_indices_`` are the drawn rows.
+        """
         self._draw(X, y, cells)
         return self
 
+    @with_shared_text
     def fit_resample(self, X: Any, y: Any, *, cells: Any = None) -> tuple[Any, Any]:
         """Draw a sample from population data.
 
         Parameters
         ----------
-        X : frame, array-like or sparse matrix of shape (n_rows, n_columns)
-            The population. Its values may be of any type.
-        y : array-like of shape (n_rows,), or str
-            The labels, or the name of their column in X. The sample's X then lacks that column.
-        cells : array-like of shape (n_rows,) or (n_rows, n_cell_columns), optional
-            Each row's cell, where X has no named columns.
+        $population_arguments
 
         Returns
         -------
-        X_sample, y_sample
-            The drawn rows, in the containers, dtypes and order that came in.
+        X_sample : array-like, sparse matrix or data frame of shape (n_drawn, n_columns)
+            The drawn rows, in the container, dtypes and order that came in. If y was a name, they lack that column.
+        y_sample : array-like of shape (n_drawn,)
+            Their labels.
         """
         draw = self._draw(X, y, cells)
         return draw.X, draw.y
 
+    @with_shared_text
     def fit_transform(self, X: Any, y: Any, *, cells: Any = None) -> Any:
-        """Draw, and return the drawn rows of X. The arguments are those of `fit_resample`."""
+        """Draw a sample, and return its rows without their labels.
+
+        Parameters
+        ----------
+        $population_arguments
+
+        Returns
+        -------
+        array-like, sparse matrix or data frame of shape (n_drawn, n_columns)
+            The drawn rows of X.
+        """
         return self._draw(X, y, cells).X
 
     def transform(self, X: Any) -> Any:
-        """Return X as it is: rows are drawn only while fitting."""
+        """Return X as it is, since rows are drawn only while fitting.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
+            The rows that a pipeline predicts for.
+
+        Returns
+        -------
+        array-like, sparse matrix or data frame of shape (n_rows, n_columns)
+            The same object.
+        """
         return X
 
     def set_output(self, *, transform: Any = None) -> Self:
-        """Accept a pipeline's choice of container and ignore it: rows leave in the container that they came in."""
+        """Accept a pipeline's choice of container, and ignore it.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas", "polars"}, default=None
+            It has no effect: rows leave in the container that they came in.
+
+        Returns
+        -------
+        self
+            The sampler, unchanged.
+        """
         return self
 
     def __sklearn_tags__(self) -> Tags:

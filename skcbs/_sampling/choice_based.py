@@ -7,6 +7,7 @@ import numpy as np
 
 from skcbs._designs.entries import read_table
 from skcbs._designs.rows import Rows, read_rows
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.frames import as_names, get_column, is_lazy, take_rows
 from skcbs._sampling.base import Draw, Sampler, generator, split_outcome
 from skcbs._sampling.ids import id_numbers, id_order
@@ -18,6 +19,7 @@ from skcbs._sampling.units import input_positions, rows_taken, rows_with_units, 
 from skcbs.exceptions import DesignError
 
 
+@with_shared_text
 class ChoiceBasedSampler(Sampler):
     """Draw from population data on the outcome: by default every case, and `ratio` controls per case.
 
@@ -28,25 +30,29 @@ class ChoiceBasedSampler(Sampler):
     Parameters
     ----------
     ratio : float, default=5
-        Rows of each other class drawn for each case, within each cell. A cell that is short gives all that it has.
-    cells : str or list of str, optional
-        The columns of X to match on. With the outcome, they define the strata.
+        The number of rows of each other class to draw per case, within each cell. A cell that is short gives all that
+        it has.
+    cells : str or list of str, default=None
+        The columns of X to match on. A cell is one combination of their values, and a stratum is one label within one
+        cell.
     min_controls : int, default=2
         The fewest rows of each other class that `ratio` draws from a cell, even from one without cases.
-    sizes : table, optional
+    sizes : table, default=None
         The number of rows to draw from each stratum, in place of `ratio` and `min_controls`. Keys are ``label``,
         ``(cell, ..., label)``, or the cell alone. A ``frozenset`` of labels is one stratum of several outcomes.
-    rates : table, optional
-        The same as fractions. Fixed sizes are rounded to the nearest whole number, but never down to 0.
+    rates : table, default=None
+        The fraction of each stratum to draw, in place of `ratio` and `min_controls`, with keys like those of `sizes`.
+        Fixed sizes are rounded to the nearest whole number, but never down to 0.
     scheme : {"standard", "bernoulli", "multinomial"}, default="standard"
-        Draw exactly those sizes; keep each row independently, at the rate that gives them on average; or let each
-        draw pick its stratum first, with those sizes as means. No row is drawn twice.
-    pos_label : label, optional
-        The label of the cases. By default, the rarest.
-    id_column : str, optional
+        How the rows are drawn. "standard" draws exactly the sizes asked for. "bernoulli" keeps each row independently,
+        at the rate that gives those sizes on average. "multinomial" lets each draw pick its stratum first, with those
+        sizes as means. No row is drawn twice.
+    pos_label : label, default=None
+        The label of the cases. By default it is the rarest.
+    id_column : str, default=None
         A column of unique ids. A seed then gives the same rows whatever their order or partitioning, and for integer
         and timestamp ids on every engine. The column is never a feature.
-    random_state : int, RandomState or Generator, optional
+    $random_state
 
     Attributes
     ----------
@@ -54,13 +60,13 @@ class ChoiceBasedSampler(Sampler):
         How the sample was drawn, to pass to an estimator. A Bernoulli draw gives `SamplingRates`. A ratio within
         cells gives `MatchedSample` under the standard scheme, and `SamplingRates` under the multinomial. Any other
         draw gives `PopulationCounts`, with its sizes.
-    rates_ : SamplingRates
-        The same draw, for rows chosen from the sample by their features: a period, a subgroup, or a fold of groups.
-    sample_indices_ : ndarray of shape (n_drawn,) or None
-        The positions of the drawn rows, in rising order. None for a lazy frame.
-    strata_ : dict of ndarray of shape (n_strata,)
-        The columns ``cell`` (if there are cells), ``label``, ``population``, ``drawn``, ``rate`` (drawn over
-        population) and ``shortfall`` (rows that were asked for and do not exist). Any frame's constructor takes it.
+    $sampler_attributes
+
+    See Also
+    --------
+    InformativeSampler : Favours the controls that look like cases.
+    sample_matched_sets : Gives each case controls of its own.
+    skcbs.planning.ratio_curve : Shows how many controls per case are enough.
 
     Examples
     --------

@@ -10,6 +10,7 @@ from skcbs._designs.event import case_position
 from skcbs._designs.rates import SamplingRates
 from skcbs._designs.rows import read_rows
 from skcbs._designs.totals import PopulationCounts
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.frames import column_names, is_frame, is_lazy, take_rows
 from skcbs._inputs.messages import check_number
 from skcbs._numerics.weights import or_ones, weigh
@@ -29,6 +30,7 @@ _MOST_GUIDE_CASES = 5000
 _GUIDE_CONTROLS_PER_CASE = 2
 
 
+@with_shared_text
 class InformativeSampler(Sampler):
     """Keep every case, and mostly the controls that a guide model finds hard to tell from cases.
 
@@ -40,27 +42,38 @@ class InformativeSampler(Sampler):
     Parameters
     ----------
     ratio : float, default=5
-        The expected number of rows of each other class for each case. Cases are the rarest class.
-    pilot : classifier or pipeline, optional
+        The expected number of rows of each other class per case. Cases are the rarest class.
+    pilot : classifier or pipeline, default=None
         The guide model, which gives the risks. Two clones are fitted to halves of a small case-control draw of the raw
         X, and no row is scored by a clone that saw it. The default is a ridge logit on the columns of numbers and the
         columns of text with up to 50 levels. It leaves out dates and integer ids, and accepts missing values.
-    random_state : int, RandomState or Generator, optional
+    $random_state
 
     Attributes
     ----------
-    design_ : SamplingRates, or PopulationCounts after a uniform draw
-        Names the column ``"sampling_rate"``; beyond two classes, ``"sampling_rate_<label>"`` for each other class.
-    rates_ : SamplingRates
-        The same draw, for rows chosen from the sample by their features.
-    sample_indices_ : ndarray of shape (n_drawn,)
-    strata_ : dict of ndarray of shape (n_classes,)
-        As in `ChoiceBasedSampler`.
+    design_ : SamplingRates or PopulationCounts
+        How the sample was drawn, to pass to an estimator. It is `PopulationCounts` after a uniform draw. Otherwise it
+        names the column ``"sampling_rate"``, or with more than two classes ``"sampling_rate_<label>"`` for each class
+        of controls.
+    $sampler_attributes
+
+    See Also
+    --------
+    ChoiceBasedSampler : Draws the controls uniformly, or within cells.
+    SamplingRates : The design of a draw with a rate for each row.
 
     Notes
     -----
     Weighting corrects for any guide model. Offsets (`PriorCorrectedLogit`, `CosslettLogit`) need it to use nothing
     that predicts y beyond the model's features.
+
+    References
+    ----------
+    Fithian, W. and Hastie, T. (2014). Local case-control sampling: efficient subsampling in imbalanced data sets.
+    Annals of Statistics 42, 1693–1724.
+
+    Wang, H., Zhang, A. and Wang, C. (2021). Nonuniform negative sampling and log odds correction with rare events
+    data. Advances in Neural Information Processing Systems 34.
 
     Examples
     --------
@@ -78,21 +91,25 @@ class InformativeSampler(Sampler):
         self.pilot = pilot
         self.random_state = random_state
 
+    @with_shared_text
     def fit_resample(self, X: Any, y: Any, *, cells: Any = None) -> tuple[Any, Any]:
         """Draw a sample from population data, and add the rate column that ``design_`` names.
 
         Parameters
         ----------
-        X : frame of shape (n_rows, n_columns)
-        y : array-like of shape (n_rows,), or str
-            The labels, or the name of their column in X. The sample's X then lacks that column.
-        cells : None
-            This sampler has no cells.
+        X : data frame of shape (n_rows, n_columns)
+            The population, in memory. For an array, pass the sampler as an estimator's ``design``.
+        $y
+        cells : None, default=None
+            This sampler has no cells, and refuses any.
 
         Returns
         -------
-        X_sample, y_sample
-            The drawn rows, in the containers, dtypes and order that came in.
+        X_sample : data frame of shape (n_drawn, n_sample_columns)
+            The drawn rows, in the container, dtypes and order that came in, with a rate column for each class of
+            controls. If y was a name, they lack that column.
+        y_sample : array-like of shape (n_drawn,)
+            Their labels.
         """
         if not (is_frame(X) or is_lazy(X)):
             raise DesignError(

@@ -9,12 +9,14 @@ import numpy as np
 from skcbs._designs.base import Design
 from skcbs._designs.matched import MatchedSample
 from skcbs._designs.totals import PopulationCounts
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.messages import check_number
 from skcbs._sampling.base import generator
 from skcbs._sampling.pair_inputs import Side, allowed_grid, read_links, read_sides, refuse_links
 from skcbs._sampling.pair_space import PairDraw, PairSpace, draw_unlinked
 
 
+@with_shared_text
 def sample_pairs(
     left: Any,
     right: Any,
@@ -34,9 +36,11 @@ def sample_pairs(
 
     Parameters
     ----------
-    left, right : frame of shape (n_units, n_columns)
-        The units. If `right` is None or is `left` itself, the pairs are the ordered ones within that table, and no
-        unit is paired with itself.
+    left : data frame of shape (n_left_units, n_left_columns)
+        The units that can be a pair's first member, one per row.
+    right : data frame of shape (n_right_units, n_right_columns), or None
+        The units that can be its second member. If it is None or is `left` itself, the pairs are the ordered ones
+        within that table, and no unit is paired with itself.
     links : frame of shape (n_links, 2)
         The left and the right id of each linked pair.
     id_column : str
@@ -45,15 +49,15 @@ def sample_pairs(
         The columns, in both tables, that give a unit's class. ``{"left": columns, "right": columns}`` gives each side
         its own, or None. With `id_column` among a side's columns, controls are matched to each unit of that side.
     ratio : float, default=5
-        Unlinked pairs drawn for each link of a cell.
+        The number of unlinked pairs to draw per link, within each cell.
     min_controls : int, default=2
         The fewest unlinked pairs drawn from a cell. If that would take more than ``ratio * n_links`` pairs from the
         cells without links, those cells are pooled, and that many are drawn from the pool. With 0 they give none.
-    allowed : callable, optional
+    allowed : callable, default=None
         Rules cells out of the population. ``allowed(left, right)`` gets each side's `cells` columns as a dict of
         arrays, of shapes (n_left_classes, 1) and (1, n_right_classes), and returns True where pairs can be linked.
         It is called for blocks of left classes, so its cost follows the number of cells.
-    random_state : int, RandomState or Generator, optional
+    $random_state
 
     Returns
     -------
@@ -64,6 +68,11 @@ def sample_pairs(
     design : MatchedSample
         Its cells are both sides' `cells` columns, and its ``counts`` are exact integers. The pool, if any, is the
         cell whose values are all None. Without cells, the design is `PopulationCounts`.
+
+    See Also
+    --------
+    Dyadic : Standard errors for pairs that share members.
+    MatchedSample : The design that this returns.
 
     Examples
     --------

@@ -8,6 +8,7 @@ import numpy as np
 
 from skcbs._designs.event import find_event, no_event_error
 from skcbs._designs.rows import Rows, read_rows
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.frames import as_names, column_names, is_frame, take_rows
 from skcbs._inputs.labels import count_codes, plain_list
 from skcbs._inputs.messages import check_number, listing, warn
@@ -19,6 +20,7 @@ from skcbs.exceptions import DesignError, DesignWarning
 _SET_COLUMN = "matched_set"
 
 
+@with_shared_text
 def sample_matched_sets(
     X: Any,
     y: Any,
@@ -48,21 +50,21 @@ def sample_matched_sets(
     y : array-like of shape (n_rows,), or str
         The labels, or the name of their column in X. The result then lacks that column.
     ratio : int, default=5
-        Controls per case.
-    cells : str or list of str, optional
+        The number of controls to draw per case.
+    cells : str or list of str, default=None
         The columns on which a control equals its case.
-    within : dict, optional
+    within : dict, default=None
         Calipers: for each column, the greatest distance of a control from its case, as in ``{"age": 2}``. For dates,
         timestamps and durations, give a ``timedelta``.
-    time : str, optional
+    time : str, default=None
         The column that holds when each unit had the event or was censored: numbers, dates, timestamps or durations.
         It stays in the result, but is part of the outcome. Drop it before fitting.
-    entry : str, optional
+    entry : str, default=None
         The column that holds when each unit's follow-up began, on the scale of `time`. By default, before any event.
-    pos_label : label, optional
+    pos_label : label, default=None
         The label of the cases. By default 1 or True where the labels are {0, 1}, {-1, 1} or booleans, and otherwise
         the rarer of two. Beyond two labels it is required, and all the others count as not having the event.
-    random_state : int, RandomState or Generator, optional
+    $random_state
 
     Returns
     -------
@@ -76,6 +78,15 @@ def sample_matched_sets(
     -----
     DesignWarning
         If cases have fewer than `ratio` controls. They are kept, with those that they have.
+
+    See Also
+    --------
+    ConditionalLogit : Fits the sets.
+    ChoiceBasedSampler : Matches by cell, and returns a design that gives risks too.
+
+    References
+    ----------
+    $breslow_day_1980
 
     Examples
     --------

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from skcbs._designs.event import no_event_error
+from skcbs._docstrings import with_shared_text
 from skcbs._estimators.scoring import scoring_weights
 from skcbs._inputs.door import check_aligned
 from skcbs._inputs.messages import check_choice, check_number
@@ -12,6 +13,7 @@ from skcbs.metrics._ranking import midpoints
 from skcbs.metrics._weights import scored_design, scored_event, scored_rows
 
 
+@with_shared_text
 def calibration_curve(
     y_true: Any,
     y_prob: Any,
@@ -24,26 +26,34 @@ def calibration_curve(
     sample_weight: Any = None,
     cells: Any = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The population's event rate against its mean predicted risk, in bins of risk.
+    """Compute the population's event rate and its mean predicted risk, in bins of risk.
 
     Parameters
     ----------
-    y_true : array of shape (n_rows,)
-    y_prob : array of shape (n_rows,) or (n_rows, n_classes)
-        The predicted probability of `pos_label`, or all that ``predict_proba`` returns.
-    design : design or sampler
-    X, sample_weight, cells
-        As in `population_weights`.
-    pos_label : label, optional
+    $predictions
+    $scored_design
+    $X_for_design
+    pos_label : label, default=None
         The event, set against all other labels. By default it is that of the design; else 1 or True; else the rarest.
     n_bins : int, default=10
+        The number of bins.
     strategy : {"events", "quantile", "uniform"}, default="events"
-        Bins of equal expected events, which are equally precise; of equal population; or of equal width.
+        How the bins are cut. "events" gives each the same expected number of events, so they are about equally precise.
+        "quantile" gives each the same share of the population, and "uniform" the same width.
+    $frequencies
+    $cell_values
 
     Returns
     -------
-    prob_true, prob_pred : ndarray of shape (n_bins,) or shorter
-        Empty bins are left out.
+    prob_true : ndarray of shape (n_filled_bins,)
+        The population's event rate in each bin. Empty bins are left out.
+    prob_pred : ndarray of shape (n_filled_bins,)
+        The population's mean predicted risk in each of those bins.
+
+    See Also
+    --------
+    skcbs.plotting.CalibrationDisplay : Plots the curve.
+    performance : Measures a model in the population, with intervals.
 
     Examples
     --------

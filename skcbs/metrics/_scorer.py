@@ -13,6 +13,7 @@ from skcbs._designs.background import BackgroundSample
 from skcbs._designs.base import Design
 from skcbs._designs.matched import MatchedSample
 from skcbs._designs.rows import Rows
+from skcbs._docstrings import with_shared_text
 from skcbs._estimators.scoring import scored_strata, scoring_weights
 from skcbs._inputs.frames import follow_rows, take_rows
 from skcbs._inputs.messages import check_number
@@ -30,10 +31,11 @@ from skcbs.metrics._weights import fitted_mix, model_event, scored_design, score
 _CONDITIONAL = ("conditional_log_loss", "neg_conditional_log_loss")
 
 
+@with_shared_text
 def population_scorer(
     metric: Any, design: Any, *, max_ratio: float | None = None, **arguments: Any
 ) -> "PopulationScorer":
-    """A scorer that gives the population's figure from the rows of a sample.
+    """Make a scorer that gives the population's figure from the rows of a sample.
 
     It serves as ``scoring=`` in ``cross_validate``, ``GridSearchCV`` and ``TunedThresholdClassifierCV``, around any
     classifier. Greater is better, so losses are negated. A fold that the design cannot weight, such as one with no
@@ -41,27 +43,32 @@ def population_scorer(
 
     Parameters
     ----------
-    metric : str, function or scorer
-        "log_loss", "brier", "d2", or scikit-learn's name of a classification scorer that takes weights; a function
-        ``metric(y_true, y_pred, sample_weight=...)``; or the result of ``make_scorer``. "conditional_log_loss" is the
-        log loss within a `MatchedSample`, which needs no weights, and so compares models where cells went unsampled.
-        A `BackgroundSample` takes only that, "brier" and "roc_auc".
-    design : design or sampler
-        How the scored rows were drawn; `RandomSample` means population data. So does a sampler that has not drawn.
-    max_ratio : float, optional
+    metric : str, callable or scorer
+        What to measure. Give "log_loss", "brier", "d2", or scikit-learn's name of a classification scorer that takes
+        weights; a function ``metric(y_true, y_pred, sample_weight=...)``; or the result of ``make_scorer``.
+        "conditional_log_loss" is the log loss within a `MatchedSample`, which needs no weights, and so compares models
+        where cells went unsampled. A `BackgroundSample` takes only that, "brier" and "roc_auc".
+    $scored_design
+    max_ratio : float, default=None
         Score every row of the fold's smallest class, and at most this many times as many of each other class, weighted
         up. On large folds that saves most of a search's time, for a little noise. Every candidate is scored on the
         same rows. A value under 1 counts as 1, and rows with a ``sample_weight`` are all scored.
-    **arguments
-        As in ``make_scorer``: ``response_method``, ``greater_is_better``, and the metric's own, such as ``pos_label``.
-        For scikit-learn's metrics the first two are known, and ``pos_label`` defaults to the event: that of an skcbs
-        model, or else 1, True or the rarer label. Any other function is a loss if right predictions give its least
-        value.
+    **arguments : dict
+        Options of the scorer: ``response_method``, which names the estimator's method to call; ``greater_is_better``,
+        which is False for a loss; and the metric's own, such as ``pos_label``. For scikit-learn's metrics the first two
+        are known, and ``pos_label`` defaults to the event: that of an skcbs model, or else 1, True or the rarer label.
+        Any other function is a loss if right predictions give its least value.
 
     Returns
     -------
-    scorer : callable
-        ``scorer(estimator, X, y, sample_weight=None, cells=None)``, where ``sample_weight`` holds frequencies.
+    callable
+        The scorer, ``scorer(estimator, X, y, sample_weight=None, cells=None)``. Its ``sample_weight`` holds
+        frequencies.
+
+    See Also
+    --------
+    performance : Measures a model in the population, with intervals.
+    population_weights : The weights that the scorer uses.
 
     Examples
     --------

@@ -9,6 +9,7 @@ from skcbs._designs.base import Design
 from skcbs._designs.event import find_event
 from skcbs._designs.rates import RandomSample
 from skcbs._designs.rows import Rows
+from skcbs._docstrings import with_shared_text
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.scoring import among_fitted_classes, scoring_weights
 from skcbs._estimators.unwrap import unwrap
@@ -18,27 +19,32 @@ from skcbs._sampling.base import Sampler
 from skcbs.exceptions import DesignError
 
 
+@with_shared_text
 def population_weights(design: Any, X: Any, y: Any, *, sample_weight: Any = None, cells: Any = None) -> np.ndarray:
-    """The weight of each row, for a metric, a plot or a library that knows nothing of designs.
+    """Compute the weights under which a sample's rows stand for the population.
 
-    Never pass these to the ``fit`` of an skcbs estimator, which would then correct twice.
+    They are for a metric, a plot or a library that knows nothing of designs. Never pass them to the ``fit`` of an skcbs
+    estimator, which would then correct twice.
 
     Parameters
     ----------
-    design : design or sampler
-        How the rows were drawn. A sampler that has not drawn stands for population data.
+    $scored_design
     X : data frame of shape (n_rows, n_columns), or None
-        Read only for the design's cell and rate columns.
-    y : array of shape (n_rows,)
-    sample_weight : array of shape (n_rows,), optional
-        Frequencies, which the result includes.
-    cells : array of shape (n_rows,) or (n_rows, n_ways), optional
-        The cells as values, for an X that has no named columns.
+        The rows, which are read only for the cell and rate columns that the design names.
+    y : array-like of shape (n_rows,)
+        The labels.
+    $frequencies
+    $cell_values
 
     Returns
     -------
     ndarray of shape (n_rows,)
-        Under counts they sum to the population's size, under shares they average 1, and under rates they are 1 / rate.
+        Each row's weight, times its frequency. Under counts the weights sum to the population's size, under shares they
+        average 1, and under rates they are 1 / rate.
+
+    See Also
+    --------
+    population_scorer : Applies the weights in cross-validation.
 
     Examples
     --------

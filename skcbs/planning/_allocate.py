@@ -10,6 +10,7 @@ import numpy as np
 from scipy import optimize
 
 from skcbs._designs.totals.strata import KnownShares, KnownTotals
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.frames import as_names
 from skcbs._inputs.messages import check_number, listing
 from skcbs.exceptions import DesignError
@@ -20,6 +21,7 @@ _LEAST_NEED = 1e-12  # of the greatest need; small enough to get rows only once 
 _LOG_MULTIPLIERS = (-1, 70)
 
 
+@with_shared_text
 def allocate(
     model: Any,
     X: Any,
@@ -40,21 +42,31 @@ def allocate(
     Parameters
     ----------
     model : estimator or pipeline
-        A fitted pilot, as in `ratio_curve`. Its design's cells and classes are the strata.
-    X, y, sample_weight, cells
-        What its ``fit`` was given.
+        $pilot
+        Its design's cells and classes are the strata.
+    $pilot_rows
     budget : int
         The number of rows to draw, cases included.
-    terms : str or list of str, optional
+    terms : str or list of str, default=None
         The coefficients that matter, named as in ``param_names_``. By default all the slopes.
     min_size : int, default=2
-        The fewest rows from a stratum that has as many.
+        The fewest rows to draw from a stratum. A stratum that has fewer gives all that it has.
+    $pilot_values
 
     Returns
     -------
     dict
-        ``{label: size}`` or ``{(cell, ..., label): size}``, to pass as ``ChoiceBasedSampler(sizes=...)``. No size
-        is above its stratum's population, unless the design gives only shares.
+        The sizes, as ``{label: size}`` or ``{(cell, ..., label): size}``, to pass as ``ChoiceBasedSampler(sizes=...)``.
+        No size is above its stratum's population, unless the design gives only shares.
+
+    See Also
+    --------
+    ratio_curve : Shows how many controls per case are enough.
+    skcbs.ChoiceBasedSampler : Draws the sizes.
+
+    References
+    ----------
+    Cochran, W. G. (1977). Sampling Techniques, third edition. Wiley.
 
     Examples
     --------

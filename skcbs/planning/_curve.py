@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from skcbs._designs.matched import matched_sizes
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.messages import check_number
 from skcbs._results.estimates import make_frame
 from skcbs._results.printout import Printout, Shown, number, shown_rows
@@ -15,22 +16,40 @@ from skcbs.planning._pilot import Pilot
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RatioCurve(Shown):
-    """What `ratio_curve` returns. It prints as a table.
+    """The standard errors that each number of controls per case would give.
+
+    `ratio_curve` returns it. It prints as a table.
 
     Attributes
     ----------
     ratios : ndarray of shape (n_ratios,)
-        In rising order.
+        The numbers of controls per case, in rising order.
     terms : ndarray of shape (n_terms,)
+        The names of the coefficients.
     std_error : ndarray of shape (n_ratios, n_terms)
-        NaN for terms that the pilot does not determine.
+        Each term's projected standard error at each ratio. NaN for terms that the pilot does not determine.
     full_std_error : ndarray of shape (n_terms,)
         The standard errors with every control.
     worst_loss : ndarray of shape (n_ratios,)
         The largest excess of a slope's standard error over `full_std_error`; 0.1 is 10% wider.
     loss : float
+        The largest ``worst_loss`` that counts as adequate.
     smallest_ratio : float or None
         The smallest of `ratios` whose `worst_loss` is at most `loss`, if there is one.
+
+    See Also
+    --------
+    ratio_curve : Projects the curve from a pilot fit.
+    skcbs.plotting.RatioCurveDisplay : Plots it.
+
+    Examples
+    --------
+    >>> from skcbs import PopulationCounts, PriorCorrectedLogit
+    >>> from skcbs.planning import ratio_curve
+    >>> X, y = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40, [1] * 50 + [0] * 50
+    >>> pilot = PriorCorrectedLogit(PopulationCounts({0: 50_000, 1: 50})).fit(X, y)
+    >>> ratio_curve(pilot, X, y, ratios=[1, 10]).worst_loss.round(2)
+    array([0.58, 0.07])
     """
 
     ratios: np.ndarray
@@ -42,8 +61,19 @@ class RatioCurve(Shown):
     smallest_ratio: float | None
     _intercepts: tuple[str, ...] = ()
 
+    @with_shared_text
     def to_frame(self, backend: str = "pandas") -> Any:
-        """A "pandas", "polars" or "pyarrow" frame with the columns ``ratio``, ``term`` and ``std_error``."""
+        """Convert the curve to a data frame.
+
+        Parameters
+        ----------
+        $backend
+
+        Returns
+        -------
+        data frame of shape (n_ratios * n_terms, 3)
+            Its columns are ``ratio``, ``term`` and ``std_error``.
+        """
         columns = {"ratio": self.ratios.repeat(len(self.terms)), "term": self.terms.tolist() * len(self.ratios)}
         return make_frame(columns | {"std_error": self.std_error.ravel()}, backend)
 
@@ -57,6 +87,7 @@ class RatioCurve(Shown):
         return Printout("Standard errors by controls per case", facts, headings, rows, cut)
 
 
+@with_shared_text
 def ratio_curve(
     model: Any,
     X: Any,
@@ -77,18 +108,27 @@ def ratio_curve(
     Parameters
     ----------
     model : estimator or pipeline
-        A fitted `WESMLClassifier` or `PriorCorrectedLogit`, or a `CosslettLogit` where it equals the latter.
-    X, y, sample_weight, cells
-        What its ``fit`` was given.
+        $pilot
+    $pilot_rows
     ratios : sequence of float, default=(1, 2, 3, 5, 10, 20, 50, 100)
+        The numbers of controls per case to project to.
     loss : float, default=0.1
-        How much wider than with every control a slope's standard error may be.
+        How much wider than with every control a slope's standard error may be, for a ratio to count as adequate. The
+        default allows 10%.
     min_controls : int, default=2
-        As in `ChoiceBasedSampler`; at least 1.
+        The fewest controls that a projected sample takes from a cell, even from one without cases. It is at least 1.
+    $pilot_values
 
     Returns
     -------
     RatioCurve
+        The standard errors at each ratio, and the smallest adequate ratio.
+
+    See Also
+    --------
+    allocate : Spreads a fixed budget of rows over the strata.
+    smallest_adequate_ratio : Chooses the ratio by cross-validation, for prediction.
+    skcbs.plotting.RatioCurveDisplay : Plots the curve.
 
     Examples
     --------

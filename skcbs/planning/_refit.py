@@ -11,10 +11,11 @@ from skcbs._inputs.messages import check_number, listing
 def smallest_adequate_ratio(
     cv_results: Mapping[str, Any], *, metric: str = "score", tolerance: float | None = None
 ) -> int:
-    """A ``refit=`` rule that picks the smallest ratio whose score is as good as the best, within noise.
+    """Pick the smallest ratio whose score is as good as the best, within noise.
 
-    Once corrected, scores are flat past a few controls per case, so a search's own winner is chance. Among the
-    candidates at the chosen ratio, this picks the best. Set the options with ``functools.partial``.
+    Pass this function as a search's ``refit=``, and set its options with ``functools.partial``. Once corrected, scores
+    are flat past a few controls per case, so a search's own winner is chance. Among the candidates at the chosen ratio,
+    this picks the best.
 
     Parameters
     ----------
@@ -22,7 +23,7 @@ def smallest_adequate_ratio(
         The search's ``cv_results_``. One of its parameters must be a ``ratio``.
     metric : str, default="score"
         The key of the scorer, where ``scoring`` is a dict.
-    tolerance : float, optional
+    tolerance : float, default=None
         How far below the best mean score an adequate one may be, in the score's units. By default, the standard error
         of the best mean over the folds.
 
@@ -30,6 +31,14 @@ def smallest_adequate_ratio(
     -------
     int
         The position of the chosen candidate.
+
+    See Also
+    --------
+    ratio_curve : Chooses the ratio by the coefficients' standard errors, from one fit.
+
+    References
+    ----------
+    Breiman, L., Friedman, J. H., Olshen, R. A. and Stone, C. J. (1984). Classification and Regression Trees. Wadsworth.
 
     Examples
     --------

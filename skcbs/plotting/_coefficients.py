@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from skcbs._docstrings import with_shared_text
 from skcbs._estimators.unwrap import unwrap
 from skcbs._inputs.messages import listing
 from skcbs._results.entry import Entry, typeset
@@ -42,24 +43,29 @@ _LONGEST_LEGEND = 56
 _KEY_CHARACTERS = 6
 
 
+@with_shared_text
 class CoefficientDisplay(Display):
-    """A forest plot: estimates with their intervals, and the numbers beside them. Ratios are drawn on a log axis.
+    """A forest plot: estimates with their intervals, and the numbers beside them.
 
-    An interval that is infinite or extremely wide ends in an arrow. So does one that is cut by
-    ``ax_.set_xlim``. A term that has no estimate is marked with the reason.
+    Ratios are drawn on a log axis. An interval that is infinite or extremely wide ends in an arrow. So does one that is
+    cut by ``ax_.set_xlim``. A term that has no estimate is marked with the reason. It needs the ``plot`` extra.
 
     Parameters
     ----------
-    estimates : Estimates, or the result of ``Estimates.side_by_side``
-        A ``summary()``, any result of `skcbs.inspection`, or several side by side, each with its own marker.
-    terms : list or mapping, optional
-        The terms to show, from the top, or a mapping from those terms to their labels. By default all but the
-        intercepts.
+    estimates : Estimates or Comparison
+        The table to draw, from ``summary()`` or `skcbs.inspection`. For several, each with its own marker, pass the
+        result of ``Estimates.side_by_side``.
+    $forest_terms
 
     Attributes
     ----------
-    errorbar_, ax_, figure_
-        What `plot` drew, and where. For tables side by side, ``errorbar_`` is a list with one for each.
+    errorbar_ : matplotlib ErrorbarContainer, or a list of them
+        The markers and intervals that `plot` drew. For tables side by side, it is a list with one for each.
+    $figure_attributes
+
+    See Also
+    --------
+    skcbs.Estimates : The table, which can also be written as Markdown or LaTeX.
 
     Examples
     --------
@@ -74,15 +80,44 @@ class CoefficientDisplay(Display):
         self.estimates, self.terms = estimates, terms
 
     @classmethod
+    @with_shared_text
     def from_estimator(cls, estimator: Any, *, terms: Any = None, ax: Any = None, **arguments: Any) -> Self:
-        """Plot the ``summary`` of an estimator, pipeline or search. The other arguments are the summary's."""
+        """Plot the coefficients of a fitted model.
+
+        Parameters
+        ----------
+        estimator : estimator, pipeline or search
+            A fitted skcbs estimator that has a ``summary``, alone or in a pipeline or a search.
+        $forest_terms
+        $ax
+        **arguments : dict
+            The options of its ``summary``: ``level``, ``odds_ratios``, ``pos_label`` and ``base``.
+
+        Returns
+        -------
+        CoefficientDisplay
+            The display, drawn.
+        """
         final = unwrap(estimator)[-1]
         if not hasattr(final, "summary"):
             raise TypeError(f"{type(final).__name__} has no summary of coefficients. Pass an skcbs linear estimator.")
         return cls(final.summary(**arguments), terms=terms).plot(ax)
 
+    @with_shared_text
     def plot(self, ax: Any = None, **style: Any) -> Self:
-        """Draw on `ax`, or on a new figure. `style` goes to ``Axes.errorbar``."""
+        """Draw the forest plot.
+
+        Parameters
+        ----------
+        $ax
+        **style : dict
+            Keyword arguments for matplotlib's ``Axes.errorbar``, such as ``color``.
+
+        Returns
+        -------
+        self
+            The display, drawn.
+        """
         tables = self._tables()
         lines = self._lines(tables)
         labels = [_label(line) for line in lines]

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from skcbs._docstrings import with_shared_text
 from skcbs._results.lines import term_labels
 from skcbs.planning import RatioCurve, ratio_curve
 from skcbs.plotting._display import GUIDE, Display, as_text, without_intercepts
@@ -11,19 +12,27 @@ from skcbs.plotting._display import GUIDE, Display, as_text, without_intercepts
 _MOST_CURVES = 10  # as many as matplotlib has colours
 
 
+@with_shared_text
 class RatioCurveDisplay(Display):
-    """Each slope's standard error against the ratio, as a multiple of its value with every control.
+    """A plot of each slope's standard error against the number of controls per case.
+
+    Each standard error is shown as a multiple of its value with every control. It needs the ``plot`` extra.
 
     Parameters
     ----------
     curve : RatioCurve
-    terms : list or mapping, optional
-        The terms to show, or a mapping from them to their labels. By default the slopes, or the ten that lose most.
+        The projected standard errors, from `skcbs.planning.ratio_curve`.
+    $curve_terms
 
     Attributes
     ----------
-    lines_, ax_, figure_
-        What `plot` drew, and where.
+    lines_ : list of matplotlib Line2D
+        The curves that `plot` drew, one for each term.
+    $figure_attributes
+
+    See Also
+    --------
+    skcbs.planning.ratio_curve : Computes the curves.
 
     Examples
     --------
@@ -38,14 +47,45 @@ class RatioCurveDisplay(Display):
         self.curve, self.terms = curve, terms
 
     @classmethod
+    @with_shared_text
     def from_estimator(
         cls, estimator: Any, X: Any, y: Any, *, terms: Any = None, ax: Any = None, **arguments: Any
     ) -> Self:
-        """Plot `skcbs.planning.ratio_curve`, which takes the other arguments."""
+        """Project the standard errors from a pilot fit, and plot them.
+
+        Parameters
+        ----------
+        estimator : estimator or pipeline
+            $pilot
+        $pilot_rows
+        $curve_terms
+        $ax
+        **arguments : dict
+            The options of `skcbs.planning.ratio_curve`: ``ratios``, ``loss``, ``min_controls``, ``sample_weight`` and
+            ``cells``.
+
+        Returns
+        -------
+        RatioCurveDisplay
+            The display, drawn.
+        """
         return cls(ratio_curve(estimator, X, y, **arguments), terms=terms).plot(ax)
 
+    @with_shared_text
     def plot(self, ax: Any = None, **style: Any) -> Self:
-        """Draw on `ax`, or on a new figure. `style` goes to ``Axes.plot``."""
+        """Draw the curves, with lines at the loss that is allowed and at the smallest adequate ratio.
+
+        Parameters
+        ----------
+        $ax
+        **style : dict
+            Keyword arguments for matplotlib's ``Axes.plot``, such as ``linewidth``.
+
+        Returns
+        -------
+        self
+            The display, drawn.
+        """
         curve, ax = self.curve, self._use(ax)
         relative = dict(zip(curve.terms, (curve.std_error / curve.full_std_error).T, strict=True))
         available = curve.terms[np.isfinite(curve.full_std_error)].tolist()

@@ -11,6 +11,7 @@ from skcbs._designs.event import rarer_text_label
 from skcbs._designs.rows import Rows
 from skcbs._designs.tables import Table, align_table
 from skcbs._designs.totals.strata import KnownCounts, PlannedDraw, check_covered, scored_totals, totals_of
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.messages import check_choice, check_number
 from skcbs._inputs.numbers import is_number
 from skcbs.exceptions import DesignError
@@ -19,6 +20,7 @@ from skcbs.exceptions import DesignError
 _NEGLIGIBLE_BIAS = 0.125
 
 
+@with_shared_text
 class PopulationCounts(Design):
     """A sample from a cohort or file in which the size of each stratum is known.
 
@@ -27,20 +29,28 @@ class PopulationCounts(Design):
     Parameters
     ----------
     counts : table
-        ``{label: count}``, ``{(cell, ..., label): count}``, or the result of ``value_counts``, ``crosstab`` or
-        ``group_by().len()``. A ``frozenset`` of labels is one stratum of several outcomes.
-    cells : str or list of str, optional
-        The columns of X that, with the outcome, define the strata.
-    sizes : table or int, optional
-        How many rows were to be drawn from each stratum; a stratum that is short gave all that it had. The rates are
-        then those of that draw, so the rows may be a random fold of it, a resample, or some of its cells. Rows with
-        another mix of classes are refused. Without `sizes`, whatever rows are given stand for all of `counts`, which is
-        right after non-response, and wrong for a subgroup.
+        The population's count in each stratum, sampled units included. Give ``{label: count}``,
+        ``{(cell, ..., label): count}``, or the result of ``value_counts``, ``crosstab`` or ``group_by().len()``. A
+        ``frozenset`` of labels is one stratum of several outcomes.
+    $cells
+    sizes : table or int, default=None
+        How many rows were to be drawn from each stratum, as a table like `counts` or one number for all. A stratum that
+        is short gave all that it had. The rates are then those of that draw, so the rows may be a random fold of it, a
+        resample, or some of its cells. Rows with another mix of classes are refused. Without `sizes`, whatever rows are
+        given stand for all of `counts`, which is right after non-response, and wrong for a subgroup.
     proportional : bool, default=False
         Whether `sizes` were set as fractions of the counts, and not as quotas. That matters to the offsets in small
         cells, where a quota lets a unit's own class move its rate.
-    ignore_columns : str or list of str, optional
-        Columns of X, such as ids, that are never features.
+    $ignore_columns
+
+    See Also
+    --------
+    PopulationShares : For a population whose shares are known, and not its size.
+    MatchedSample : For controls that were matched to the cases in each cell.
+
+    References
+    ----------
+    $breslow_cain_1988
 
     Examples
     --------

@@ -10,6 +10,7 @@ from skcbs._designs.event import has_natural_event, rarer_text_label
 from skcbs._designs.rows import Rows
 from skcbs._designs.tables import Table, align_table
 from skcbs._designs.totals.strata import KnownShares, check_covered, scored_totals, totals_of
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.labels import count_codes, plain_list
 from skcbs._inputs.messages import check_number, listing
 from skcbs._inputs.numbers import is_number
@@ -22,20 +23,27 @@ _HARMLESS_GAP = 0.1  # of the rarest label's share: a gap in the total this smal
 _MOST_CASES_PER_CONTROL = 1.75
 
 
+@with_shared_text
 class PopulationShares(Design):
     """A sample from a population in which the share of each stratum is known.
+
+    Use it where you know the prevalence, or the market shares, and not the population's size.
 
     Parameters
     ----------
     shares : float or table
-        Fractions that sum to 1, as ``{label: share}``, ``{(cell, ..., label): share}``, or the result of
-        ``value_counts``, ``crosstab`` or ``group_by``. A ``frozenset`` of labels is one stratum of several outcomes.
+        The population's shares, which sum to 1. Give ``{label: share}``, ``{(cell, ..., label): share}``, or the result
+        of ``value_counts``, ``crosstab`` or ``group_by``. A ``frozenset`` of labels is one stratum of several outcomes.
         A lone number is the share of label 1 (or True), where the labels are {0, 1}, {-1, 1} or booleans.
-    cells : str or list of str, optional
-        The columns of X that, with the outcome, define the strata.
-    survey_size : float, optional
+    $cells
+    survey_size : float, default=None
         The size of the independent survey that the shares were estimated from. Standard errors then count its
         noise. By default the shares are taken as exact.
+
+    See Also
+    --------
+    PopulationCounts : For a cohort or file whose counts are known.
+    UnknownShares : For a sample whose population's shares are not known.
 
     Examples
     --------
