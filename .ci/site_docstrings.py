@@ -4,9 +4,15 @@ import re
 
 import griffe
 
+import skcbs
 from skcbs._docstrings import filled
 
-ENTRY = re.compile(r"^(?P<name>[*\w]+) : (?P<type>.+?)(?:, default=(?P<default>.+)|, optional)?$", re.MULTILINE)
+MODULES = [skcbs, *(getattr(skcbs, name) for name in skcbs._MODULES)]
+PUBLIC = [f"{module.__name__}.{name}" for module in MODULES for name in module.__all__]
+
+ENTRY = re.compile(
+    r"^(?P<name>[*\w]+) : (?P<type>.+?)(?:, default=(?P<default>.+)|(?P<optional>, optional))?$", re.MULTILINE
+)
 RELATED = re.compile(r"^(?P<name>[\w.]+) : ", re.MULTILINE)
 CITATION = re.compile(r"^\.\. \[(\d+)\] ", re.MULTILINE)
 
@@ -22,27 +28,26 @@ class AsInHelp(griffe.Extension):
         if obj.docstring is None:
             return
         for section in obj.docstring.parsed:
-            if section.kind is griffe.DocstringSectionKind.parameters:
+            if section.kind.value in ("parameters", "attributes"):
                 restore_types(section.value, obj.docstring.value)
             elif section.title == "See Also":
-                section.value.description = RELATED.sub(lambda line: link(line["name"], obj), section.value.description)
+                section.value.description = RELATED.sub(lambda line: link(line["name"]), section.value.description)
             elif section.title == "References":
                 section.value.description = CITATION.sub(r"\1. ", section.value.description)
 
 
-def restore_types(parameters, docstring):
+def restore_types(entries, docstring):
     """Of a type such as {"a", "b"} or Other, Griffe keeps only the choices, and takes the first for the default."""
-    written = {entry["name"]: entry for entry in ENTRY.finditer(docstring.partition("\nReturns\n")[0])}
-    for parameter in parameters:
-        if entry := written.get(parameter.name):
-            parameter.annotation = entry["type"]
-            parameter.default = entry["default"] or parameter.default
+    as_written = {line["name"]: line for line in ENTRY.finditer(docstring.partition("\nReturns\n")[0])}
+    for entry in entries:
+        if line := as_written.get(entry.name):
+            entry.annotation = line["type"]
+            entry.value = "None" if line["optional"] else line["default"]
 
 
-def link(name, obj):
-    """The start of a list item. A bare name is that of a neighbour in the same public module."""
-    if "." in name and not name.startswith("skcbs."):
-        return f"- `{name}`: "
-    module = re.match(r"skcbs(\.[a-z]\w*)?", obj.module.path)[0]
-    target = name if "." in name else f"{module}.{name}"
-    return f"- [`{name}`][{target}]: "
+def link(name):
+    """The start of a list item, with a link if the name is one of ours."""
+    for path in PUBLIC:
+        if f".{path}".endswith(f".{name}"):
+            return f"- [`{name}`][{path}]: "
+    return f"- `{name}`: "

@@ -56,8 +56,8 @@ bias_correction : {None, "king-zeng", "firth"}, default=None
 """,
     "pos_label": """
 pos_label : label, default=None
-    The label of the event, which is the class that tables, effects, scorers and plots speak of. By default it is
-    that of the sampler or design; else 1 or True; else the label that is rarest in the population.
+    The label of the event, which is the class that tables, effects, scorers and plots speak of. Of two classes, it is
+    by default that of the sampler or design; else 1 or True; else the label that is rarer in the population.
 """,
     "cluster": """
 cluster : str, list of str or Dyadic, default=None
@@ -82,7 +82,8 @@ max_iter : int, default=100
     "check_cells": """
 check_cells : bool, default=True
     Whether to check what this estimator assumes of a design with cells. It warns if the cells predict the outcome
-    beyond the features. It also checks that the cells are not too thin for a design that gives only their totals.
+    beyond the features. Where the design gives the cells' totals and not the rule of the draw, it also warns if
+    small cells bias the fit, and refuses if they bias it by half a standard error.
 """,
     # The estimators' fitted attributes.
     "classes_": """
@@ -100,8 +101,8 @@ alpha_ : float
     The penalty of the predictions. Under "auto" it is the one chosen, or 0 if nothing was shrunk. The one chosen is
     that of the median column, in its own unit, so passing it as ``alpha`` gives another fit.
 params_ : ndarray of shape (n_params,)
-    The estimates that `summary` shows, intercepts included. In a binary model they are for the event. Otherwise each
-    class is set against the base, which by default is the first.
+    The estimates that `summary` shows, intercepts included. In a binary model they are for the event. Otherwise
+    each class is set against the base, which by default is the first.
 """,
     "estimate_attributes": """
 param_names_ : ndarray of shape (n_params,)
@@ -244,8 +245,8 @@ verbose : bool, default=False
     "transform_input": """
 transform_input : list of str, default=None
     The names of parameters of ``fit`` that are to be transformed as X is, before they reach the step that asks for
-    them. It needs scikit-learn's metadata routing. An evaluation set for `CorrectedClassifier` is transformed
-    without it.
+    them. It needs scikit-learn's metadata routing, and does not apply to a last step that is an skcbs estimator. An
+    evaluation set for `CorrectedClassifier` is transformed without it.
 """,
     "pipeline_fit_arguments": """
 X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)

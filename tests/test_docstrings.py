@@ -6,7 +6,6 @@ import inspect
 import re
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -25,7 +24,7 @@ validation = pytest.importorskip("numpydoc.validate")
 
 IGNORED = {
     "ES01": "Where the summary says it all, a second paragraph would be padding.",
-    "RT02": "A lone result may have a name.",
+    "RT02": "A lone result may have a name, as in scikit-learn.",
 }
 IGNORED_IN_METHODS = {
     "SA01": "The class lists what is related.",
@@ -33,7 +32,7 @@ IGNORED_IN_METHODS = {
 }
 IGNORED_IN_RESULTS = {"PR01": "Users never build a result, so its fields are listed as attributes."}
 
-MODULES = [skcbs, *(import_module(f"skcbs.{name}") for name in skcbs._MODULES)]
+MODULES = [skcbs, *(getattr(skcbs, name) for name in skcbs._MODULES)]
 PUBLIC = [f"{module.__name__}.{name}" for module in MODULES for name in module.__all__]
 
 
