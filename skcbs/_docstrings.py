@@ -43,7 +43,8 @@ alpha : "auto" or float, default="auto"
     penalty. The predictions (``coef_`` and ``intercept_`` too) use those estimates unless they would overfit, and
     are then shrunk. A number penalises both the estimates and the predictions, and 0 penalises neither. It is set
     against the summed log loss, so it is 1/C in scikit-learn's older spelling. Any design weights are first
-    scaled so that the rarest class has a mean weight of 1.
+    scaled so that the rarest class has a mean weight of 1. A model of over 5,000 parameters needs a positive number
+    here, and ``cov_type=None``.
 """,
     "fit_intercept": """
 fit_intercept : bool, default=True
@@ -245,8 +246,8 @@ verbose : bool, default=False
     "transform_input": """
 transform_input : list of str, default=None
     The names of parameters of ``fit`` that are to be transformed as X is, before they reach the step that asks for
-    them. It needs scikit-learn's metadata routing, and does not apply to a last step that is an skcbs estimator. An
-    evaluation set for `CorrectedClassifier` is transformed without it.
+    them. It needs scikit-learn's metadata routing. A last step that is an skcbs estimator has its evaluation sets
+    transformed without it, and refuses any other parameter that is named here.
 """,
     "pipeline_fit_arguments": """
 X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)

@@ -17,6 +17,7 @@ from skcbs._estimators.conditional_logit import ConditionalLogit
 from skcbs._estimators.encoders import check_encoders
 from skcbs._estimators.sample import checked_design
 from skcbs._estimators.unwrap import transformers_of, unwrap
+from skcbs._estimators.wrapped.evaluation import EVALUATION_FEATURES
 from skcbs._inputs.door import admit, check_aligned
 from skcbs._inputs.frames import column_names, follow_rows, is_frame, is_lazy, params_by_row
 from skcbs._inputs.messages import listing
@@ -140,6 +141,7 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
             return self
         final._forget()
         own, others = self._split_params(params)
+        self._check_transform_input(own)
 
         # 1. Read the design from the raw input, and draw the rows.
         sample = final._read_sample(sampler or checked_design(final.design), X, y, **own)
@@ -329,6 +331,16 @@ class Pipeline(VersionedPickle, pipeline.Pipeline):
         if params and get_config()["enable_metadata_routing"]:
             return self._split_by_routing(params)
         return self._split_by_prefix(params)
+
+    def _check_transform_input(self, own: dict[str, Any]) -> None:
+        """The last step reads its parameters with the raw rows, before there is a fitted transformer."""
+        refused = [name for name in self.transform_input or () if name in own and name not in EVALUATION_FEATURES]
+        if refused and self._transformers():
+            raise ValueError(
+                f"transform_input names {listing(refused)}, but an skcbs estimator can have only evaluation sets "
+                f"transformed: {listing(EVALUATION_FEATURES)}. Take it out of transform_input, and pass it in the "
+                "form that the classifier needs."
+            )
 
     def _split_by_routing(self, params: dict[str, Any]) -> _FitParams:
         (first, first_step), (last, _) = self.steps[0], self.steps[-1]

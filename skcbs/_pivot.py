@@ -9,7 +9,6 @@ from narwhals.dependencies import is_pandas_dataframe
 
 from skcbs._designs.event import find_event
 from skcbs._docstrings import with_shared_text
-from skcbs._estimators.linear import MOST_CLASSES
 from skcbs._inputs.factorize import factorize, factorize_integers
 from skcbs._inputs.frames import as_series, column_names, is_frame, select_columns, take_rows
 from skcbs._inputs.labels import Codes, count_codes, encode, label_position, plain_list
@@ -18,6 +17,7 @@ from skcbs._inputs.numbers import as_numbers
 from skcbs._inputs.spelling import check_names
 from skcbs._models.alternatives import as_in_names
 from skcbs._models.discrete_choice import DiscreteChoice
+from skcbs._models.limits import MOST_CLASSES
 
 _MOST_SHOWN = 3  # choosers in a message
 

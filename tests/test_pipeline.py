@@ -206,3 +206,23 @@ def test_a_step_that_works_in_place_leaves_the_callers_frame_alone_beside_a_hidd
     model = skcbs.WESMLClassifier(skcbs.PopulationShares(0.03), cluster="id")
     skcbs.make_pipeline(FunctionTransformer(stretch), model).fit(X, study.y).predict_proba(X)
     assert X.equals(before)
+
+
+class WithAnchors(LogisticRegression):
+    def fit(self, X, y, sample_weight=None, anchors=None):
+        self.anchors_ = anchors
+        return super().fit(X, y, sample_weight)
+
+
+def test_transform_input_that_cannot_reach_a_wrapped_model_is_refused_with_a_way_out():
+    rng = np.random.default_rng(0)
+    X, y, design = rng.normal(5, 1, (400, 2)), np.arange(400) % 2, skcbs.PopulationShares(0.1)
+    with sklearn.config_context(enable_metadata_routing=True):
+        inner = WithAnchors().set_fit_request(anchors=True)
+        outside = skcbs.make_pipeline(
+            StandardScaler(), skcbs.CorrectedClassifier(inner, design), transform_input=["anchors"]
+        )
+        with pytest.raises(ValueError, match="transform_input names 'anchors'"):
+            outside.fit(X, y, anchors=X[:5])
+        outside.set_params(transform_input=None).fit(X, y, anchors=X[:5] - 5)
+    assert_allclose(outside[-1].estimator_.anchors_, X[:5] - 5)

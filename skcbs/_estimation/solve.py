@@ -14,7 +14,7 @@ from skcbs._estimation.without_hessian import maximize_without_hessian
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._likelihoods.subsample import is_worth_a_subsample
 from skcbs._models.index import LinearIndex
-from skcbs._models.limits import MOST_PARAMETERS, check_square_fits
+from skcbs._models.limits import MOST_IN_SQUARE, check_parameters
 from skcbs._models.rebased import Dependence, RebasedIndex
 from skcbs._numerics.linalg import is_well_conditioned
 from skcbs._numerics.newton import Optimum, Point, Stop, finite, maximize, penalize, penalized
@@ -92,7 +92,7 @@ def _suits_conjugate_gradients(task: _Task) -> bool:
     index = task.likelihood.index
     if task.penalty is None or not (isinstance(task.likelihood, RowLikelihood) and isinstance(index, LinearIndex)):
         return False
-    if index.n_params > MOST_PARAMETERS:
+    if index.n_params > MOST_IN_SQUARE:
         return True
     gains_from_subsample = not index.matrix.is_sparse and is_worth_a_subsample(index.n_rows, index.n_params)
     return index.n_params >= _LEAST_WITHOUT_HESSIAN and not gains_from_subsample
@@ -104,11 +104,10 @@ def _solve_without_hessian(task: _Task, alpha: float, stop: Stop) -> tuple[Solut
     assert isinstance(likelihood, RowLikelihood)
     assert penalty is not None
     n_params = likelihood.index.n_params
-    if stop.need_hessian:
-        check_square_fits(n_params)
+    check_parameters(n_params, needs_square=stop.need_hessian)
     most_passes = min(n_params // _PARAMS_PER_PASS, _MOST_PASSES)
     optimum = maximize_without_hessian(likelihood, penalty, alpha, stop, most_passes)
-    if not optimum.converged and n_params <= MOST_PARAMETERS:
+    if not optimum.converged and n_params <= MOST_IN_SQUARE:
         return None
     n_iter = optimum.n_iter
     if stop.need_hessian:

@@ -28,6 +28,7 @@ from skcbs._inputs.messages import check_choice, check_number, warn
 from skcbs._likelihoods.problem import Problem
 from skcbs._models.discrete_choice import ChoiceModel
 from skcbs._models.index import Index
+from skcbs._models.limits import check_classes, check_parameters
 from skcbs._models.link import LogitFamily, Reflected
 from skcbs._models.model import Model, bind_model
 from skcbs._numerics.blocks import sum_blocks
@@ -37,9 +38,6 @@ from skcbs._results.estimates import Estimates
 from skcbs._results.remarks import Remark
 from skcbs._results.scale import Scale
 from skcbs.exceptions import DesignWarning, IdentificationError
-
-MOST_PARAMETERS = 5_000
-MOST_CLASSES = 200
 
 
 class LinearClassifier(DesignedClassifier):
@@ -256,12 +254,16 @@ class LinearClassifier(DesignedClassifier):
     def _bound_model(self, features: Features, sample: Sample, record: SampleRecord) -> Model:
         """The model of these columns and classes, or a refusal."""
         n_classes = len(record.classes)
-        _check_size(n_classes, MOST_CLASSES, "classes")
-        # Binding names every parameter, which is slow for very many. So first check a lower bound on their number:
-        # at most n_classes columns share one, as those of a choice attribute do.
-        _check_size(features.matrix.n_columns // n_classes, MOST_PARAMETERS, "or more parameters")
+        check_classes(n_classes)
+        options = self._options()
+        needs_square = bool(options.cov_type or options.bias_correction or not options.alpha)
+        # Binding names every parameter, which is slow for very many. So first check a lower bound on their number.
+        # In a choice model, n_classes columns may share one.
+        n_columns = features.matrix.n_columns
+        least = n_columns * (n_classes - 1) if isinstance(self.model, str) else n_columns // n_classes
+        check_parameters(least, needs_square=needs_square, is_lower_bound=True)
         model = bind_model(self.model, features, record.classes, bool(self.fit_intercept))
-        _check_size(len(model.terms), MOST_PARAMETERS, "parameters")
+        check_parameters(len(model.terms), needs_square=needs_square)
         if not model.terms:
             raise ValueError("There is nothing to fit: X has 0 feature(s), and fit_intercept is False.")
         if isinstance(model, ChoiceModel):
@@ -345,11 +347,3 @@ def respond_by_blocks(
         if n_invalid:
             refuse_not_finite(features)
     return result
-
-
-def _check_size(size: int, most: int, what: str) -> None:
-    if size > most:
-        raise ValueError(
-            f"The model has {size:,} {what}, and the limit is {most:,}, since a fit holds several square matrices of "
-            "the parameters. Wrap a classifier that is made for this size in CorrectedClassifier."
-        )

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from skcbs._models.basis import Basis
-from skcbs._models.limits import check_square_fits
+from skcbs._models.limits import check_parameters
 from skcbs._numerics import matrix as blas
 from skcbs._numerics.caching import cached_property
 from skcbs._numerics.matrix import Block, Matrix
@@ -252,7 +252,7 @@ class LinearIndex:
 
     def gram(self, data: Block, weights: Weights) -> np.ndarray:
         """The block of classes j and k is X' diag(W_jk) X."""
-        check_square_fits(self.n_params)
+        check_parameters(self.n_params, needs_square=True)
         active, first = self.active, int(self.intercept)
         shape = (len(active), self.stride, len(active), self.stride)
         if self._has_small_blocks and isinstance(weights, RowMatrices):

@@ -165,8 +165,10 @@ def test_positions_are_not_names(estimator, study):
 
 def test_a_model_past_the_limits_is_refused_at_once(estimator):
     with pytest.raises(ValueError, match=r"limit is 5,000.*CorrectedClassifier"):
-        estimator(DESIGN).fit(sparse.csr_array((10, 10**8)), np.arange(10) % 2)
-    with pytest.raises(ValueError, match=r"5,202 parameters"):
-        estimator(skcbs.RandomSample()).fit(np.zeros((9, 2600)), np.arange(9) % 3)
+        estimator(DESIGN).fit(sparse.csr_array((10, 10**6)), np.arange(10) % 2)
+    with pytest.raises(ValueError, match=r"limit is 5,000,000.*CorrectedClassifier"):
+        estimator(DESIGN, alpha=1, cov_type=None).fit(sparse.csr_array((10, 10**8)), np.arange(10) % 2)
+    with pytest.raises(ValueError, match=r"5,002 parameters"):
+        estimator(skcbs.RandomSample()).fit(np.zeros((9, 2500)), np.arange(9) % 3)
     with pytest.raises(ValueError, match=r"1,000 classes"):
         estimator(skcbs.RandomSample()).fit(np.zeros((1000, 1)), np.arange(1000))

@@ -5,7 +5,9 @@ from scipy import sparse
 
 from skcbs._models.choice_index import ChoiceIndex
 from skcbs._models.index import LinearIndex
+from skcbs._models.logit import softmax_information
 from skcbs._numerics.matrix import Matrix, Shift
+from skcbs._numerics.row_matrices import RowMatrices, times
 
 ROWS = 40
 DATA = np.random.default_rng(0).normal(size=(ROWS, 9))
@@ -16,6 +18,9 @@ INDEXES = {
     "columns": LinearIndex(Matrix(list(X.T), ROWS), True, 3, 0),
     "sparse": LinearIndex(Matrix(sparse.csr_array(X * (X > 0)), ROWS), True, 3, 1),
     "choice": ChoiceIndex(Matrix(DATA[:, 3:], ROWS), None, LinearIndex(Matrix(X, ROWS), True, 3, 2)),
+    "many classes": LinearIndex(Matrix(X, ROWS), True, 6, 2),
+    "many classes, sparse": LinearIndex(Matrix(sparse.csr_array(X * (X > 0)), ROWS), False, 6, 0),
+    "many alternatives": ChoiceIndex(Matrix(DATA[:, :6], ROWS), None, LinearIndex(Matrix([], ROWS), True, 6, 1)),
 }
 
 
@@ -36,6 +41,28 @@ def test_products_agree_with_the_matrix_that_is_never_built(name, n_groups):
     assert_allclose(index.gram(data, weights), rows.T @ rows, atol=1e-11)
     assert_allclose(index.gram(data, -weights), -rows.T @ rows, atol=1e-11)
     assert_allclose(index.variance(data, covariance), np.einsum("pkm,pq,qlm->klm", Z, covariance, Z), atol=1e-11)
+
+
+@pytest.mark.parametrize("name", [name for name, index in INDEXES.items() if index.height > 1])
+@pytest.mark.parametrize("is_square", [True, False])
+@pytest.mark.parametrize("signs", [[1], [-1], [-1, 1], [0, -1]])
+def test_a_gram_matrix_of_outer_products_is_that_of_the_whole_matrices(name, is_square, signs, monkeypatch):
+    monkeypatch.setattr("skcbs._models.index._LEAST_ROWS", 7)
+    index, rng = INDEXES[name], np.random.default_rng(1)
+    data = index.block(slice(0, ROWS))
+    Z = np.array([index.matvec(data, unit) for unit in np.eye(index.n_params)])
+    diagonal, left, right = rng.normal(size=(3, index.height, ROWS))
+    right, factor = left if is_square else right, rng.random(ROWS) * rng.choice(signs, ROWS)
+    whole = factor * (left[:, None] * right + right[:, None] * left) / 2
+    whole[range(index.height), range(index.height)] = diagonal
+    weights = RowMatrices(diagonal, left, right, factor)
+    assert_allclose(np.asarray(weights), whole, atol=1e-14)
+    assert_allclose(index.gram(data, weights), np.einsum("pkm,klm,qlm->pq", Z, whole, Z), atol=1e-11)
+
+
+def test_a_product_with_the_information_keeps_its_digits_where_one_class_is_all_but_certain():
+    information = softmax_information(np.array([[1e-30], [1.0], [2e-30]]))
+    assert_allclose(times(information, np.array([[0.0], [1e15], [0.0]])), [[-1e-15], [3e-15], [-2e-15]], rtol=1e-12)
 
 
 @pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])

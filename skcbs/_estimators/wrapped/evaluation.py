@@ -19,6 +19,7 @@ from skcbs.exceptions import DesignError
 
 _PAIRS = "eval_set"
 _LABELS_OF = {"X_val": "y_val", "eval_X": "eval_y"}  # in scikit-learn, and in LightGBM
+EVALUATION_FEATURES = (_PAIRS, *_LABELS_OF)
 _HARMLESS = 1.25  # a ratio of weights that can be left out, since it hardly moves the round of least loss
 
 
@@ -68,7 +69,7 @@ class EvaluationSets:
 
 def read_evaluation(params: dict[str, Any], sample: Sample) -> tuple[EvaluationSets | None, dict[str, Any]]:
     """The evaluation sets among a classifier's fit parameters, if there are any; and the other parameters."""
-    given = [name for name in (_PAIRS, *_LABELS_OF) if params.get(name) is not None]
+    given = [name for name in EVALUATION_FEATURES if params.get(name) is not None]
     if not given:
         return None, params
     if len(given) > 1:
