@@ -81,7 +81,9 @@ def solve(
     index = likelihood.index
     strength = options.alpha * ~index.is_constant
     penalty = index.basis.ridge(strength) if strength.any() else None
-    stop = Stop(options.tol, options.max_iter, unit, need_hessian=need_hessian)
+    # BFGS takes more steps than Newton's method, for which a low `max_iter` has no room.
+    by_bfgs = index.n_params >= _LEAST_FOR_BFGS and options.max_iter >= _WARM_STEPS
+    stop = Stop(options.tol, options.max_iter, unit, need_hessian=need_hessian, spare_hessians=by_bfgs)
     task = _Task(likelihood, penalty, frequency, rough=False)
     found = _solve_without_hessian(task, options.alpha, stop) if _suits_conjugate_gradients(task) else None
     return found or _solve(task, stop)
@@ -123,7 +125,9 @@ def _solve(task: _Task, stop: Stop) -> tuple[Solution, Point]:
     """Try the start that a subsample gives. If that does not lead quickly to the maximum, start from a constant."""
     subsample = task.likelihood.subsample()
     if subsample is not None:
-        rough_stop = Stop(_SUBSAMPLE_TOL, _SUBSAMPLE_STEPS, stop.unit, trust_last_step=True)
+        rough_stop = stop._replace(
+            tol=_SUBSAMPLE_TOL, max_iter=_SUBSAMPLE_STEPS, trust_last_step=True, need_hessian=True
+        )
         warm, _ = _solve(_Task(subsample, task.penalty, None, rough=True), rough_stop)
         found = _solve_from_warm_start(task, warm, stop)
         if found is not None and found[0].converged:
@@ -219,9 +223,8 @@ def _climb(
         return watch(step, point, final=True) or watch.still or task.is_settled(params, step, point)
 
     objective = penalized(task.likelihood.evaluate, held)
-    # BFGS takes more steps, for which a low `max_iter` has no room. The watch needs a Hessian at the end.
-    if len(start) >= _LEAST_FOR_BFGS and stop.max_iter >= _WARM_STEPS:
-        stop = stop._replace(spare_hessians=True, need_hessian=True)
+    if stop.spare_hessians:
+        stop = stop._replace(need_hessian=True)  # for the watch's last look
     optimum = maximize(objective, start, stop, free=free, point=point, diverging=watch, settled=may_end)
     # A warm start that is given up says nothing of separation.
     is_warm = stop.most_cuts == _WARM_CUTS

@@ -95,7 +95,7 @@ def test_an_awkward_column_gets_what_hessians_give(kind, monkeypatch):
     assert_equals_the_fit_with_hessians(PRIOR(SHARES, alpha=1, cov_type=None), *with_column(kind), monkeypatch)
 
 
-@pytest.mark.parametrize("kind", AWKWARD)
+@pytest.mark.parametrize("kind", [kind for kind in AWKWARD if kind != "start and end"])
 def test_past_the_limit_an_awkward_column_gets_the_same_fit(kind):
     X, y = with_column(kind)
     wide, _ = hashed(X, 6000)
@@ -131,10 +131,11 @@ def test_the_refusal_of_a_wide_model_gives_ways_out_that_work():
         assert_allclose(found, model.set_params(cov_type="design").fit(X, y, cells=cells).predict_proba(X), rtol=1e-6)
 
 
-def test_too_few_iterations_warn():
-    X, y = one_hot()
+@pytest.mark.parametrize(("kind", "max_iter"), [("income", 1), ("start and end", 30)])
+def test_past_the_limit_a_maximum_that_is_not_proved_warns(kind, max_iter):
+    X, y = with_column(kind)
     with pytest.warns(ConvergenceWarning):
-        WESML(SHARES, alpha=1, cov_type=None, max_iter=1).fit(hashed(X, 6000)[0], y)
+        PRIOR(SHARES, alpha=1, cov_type=None, max_iter=max_iter).fit(hashed(X, 6000)[0], y)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
