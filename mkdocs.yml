@@ -3,23 +3,35 @@ theme: readthedocs
 markdown_extensions: [tables, fenced_code]
 nav:
   - index.md
-  - choosing.md
-  - samplers.md
-  - matched-sets.md
-  - pipelines.md
-  - machine-learning.md
-  - deployment.md
-  - inference.md
-  - coefficients.md
-  - tables.md
-  - recipes.md
-  - large-populations.md
-  - migrating.md
-  - methods.md
-  - accuracy.md
-  - speed.md
-  - api.md
-  - architecture.md
+  - Tutorials:
+      - tutorials/rare-events.md
+      - tutorials/case-control.md
+      - tutorials/travel-survey.md
+  - Basics:
+      - choosing.md
+      - designs.md
+      - samplers.md
+      - input.md
+  - Prediction:
+      - pipelines.md
+      - machine-learning.md
+      - deployment.md
+      - large-populations.md
+  - Research:
+      - matched-sets.md
+      - choices.md
+      - inference.md
+      - coefficients.md
+      - tables.md
+      - recipes.md
+  - Reference:
+      - glossary.md
+      - migrating.md
+      - methods.md
+      - accuracy.md
+      - speed.md
+      - api.md
+      - architecture.md
 plugins:
   - search
   - mkdocstrings:

@@ -31,7 +31,7 @@ children = pd.DataFrame(
 )
 print(
     test,
-    model[-1].summary(odds_ratios=True),
+    model.summary(odds_ratios=True),
     inspection.wald_test(model, "C(stage):histology"),
     inspection.risk(model, children),
     inspection.contrast(model, X, y, {"histology": ("favourable", "unfavourable")}),

@@ -22,6 +22,6 @@ X, y = skcbs.sample_matched_sets(cohort, "rel", ratio=5, cells="study", time="ed
 print(f"{X['matched_set'].nunique()} risk sets hold {X['seqno'].nunique():,} of the {len(cohort):,} children.\n")
 
 model = skcbs.make_pipeline(skcbs.Formula("unfavourable + C(stage) + years"), skcbs.ConditionalLogit("matched_set"))
-table = model.fit(X, y)[-1].summary(odds_ratios=True)
+table = model.fit(X, y).summary(odds_ratios=True)
 print(table, end="\n\n")
 print(pd.DataFrame({"risk sets": table.estimate, "whole cohort": COX}, index=table.terms).round(2))
