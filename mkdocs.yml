@@ -40,6 +40,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
+            extensions: [.ci/site_docstrings.py]
             filters: ["!^_"]
             heading_level: 3
             inherited_members: true
