@@ -45,7 +45,7 @@ class Design(VersionedPickle, BaseEstimator):
                 setattr(twin, name, value._snapshot())
             elif isinstance(value, Mapping):
                 setattr(twin, name, dict(value))  # its keys and numbers cannot change, and it may have millions
-            else:
+            elif not isinstance(value, float | str | None):
                 setattr(twin, name, deepcopy(value))
         return twin
 

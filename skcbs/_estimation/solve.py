@@ -35,6 +35,7 @@ _COLLAPSE = 1e-3  # a fall of a term's curvature during a fit, which only rows f
 # faster way to climb, and under a ridge conjugate gradients are. Both were found by timing.
 _LEAST_FOR_BFGS = 100
 _LEAST_WITHOUT_HESSIAN = 200
+_BFGS_EARLY, _BFGS_LATE = 0.31, 0.05  # as `Stop.bfgs_rate`: from the first step on, or only for the last but one
 _PARAMS_PER_PASS, _MOST_PASSES = 4, 5_000  # a step that needs more passes has cost as much as a fit with Hessians
 
 # Variance inflation factors.
@@ -81,9 +82,9 @@ def solve(
     index = likelihood.index
     strength = options.alpha * ~index.is_constant
     penalty = index.basis.ridge(strength) if strength.any() else None
-    # BFGS takes more steps than Newton's method, for which a low `max_iter` has no room.
-    by_bfgs = index.n_params >= _LEAST_FOR_BFGS and options.max_iter >= _WARM_STEPS
-    stop = Stop(options.tol, options.max_iter, unit, need_hessian=need_hessian, spare_hessians=by_bfgs)
+    stop = Stop(options.tol, options.max_iter, unit, need_hessian=need_hessian)
+    if options.max_iter >= _WARM_STEPS:  # BFGS takes more steps than Newton's method, so it needs room
+        stop = stop._replace(bfgs_rate=_BFGS_EARLY if index.n_params >= _LEAST_FOR_BFGS else _BFGS_LATE)
     task = _Task(likelihood, penalty, frequency, rough=False)
     found = _solve_without_hessian(task, options.alpha, stop) if _suits_conjugate_gradients(task) else None
     return found or _solve(task, stop)
@@ -223,8 +224,7 @@ def _climb(
         return watch(step, point, final=True) or watch.still or task.is_settled(params, step, point)
 
     objective = penalized(task.likelihood.evaluate, held)
-    if stop.spare_hessians:
-        stop = stop._replace(need_hessian=True)  # for the watch's last look
+    stop = stop._replace(need_hessian=True)  # for the watch's last look
     optimum = maximize(objective, start, stop, free=free, point=point, diverging=watch, settled=may_end)
     # A warm start that is given up says nothing of separation.
     is_warm = stop.most_cuts == _WARM_CUTS

@@ -202,7 +202,7 @@ class LinearClassifier(DesignedClassifier):
         self, sample: Sample, record: SampleRecord, X: Any, names: Sequence[str] | None
     ) -> dict[str, Any]:
         features, options = read_features(X, names), self._options()
-        model = self._bound_model(features, sample, record)
+        model = self._bound_model(features, sample, record, options)
         if model.height == 1 and not options.alpha:
             check_small_sets(features.matrix, sample.strata)
         with hold_blas(), np.errstate(all="ignore"):  # trial steps may overflow, and the solver steps back from them
@@ -251,11 +251,10 @@ class LinearClassifier(DesignedClassifier):
             "_columns_": columns,
         }
 
-    def _bound_model(self, features: Features, sample: Sample, record: SampleRecord) -> Model:
+    def _bound_model(self, features: Features, sample: Sample, record: SampleRecord, options: Options) -> Model:
         """The model of these columns and classes, or a refusal."""
         n_classes = len(record.classes)
         check_classes(n_classes)
-        options = self._options()
         needs_square = bool(options.cov_type or options.bias_correction or not options.alpha)
         # Binding names every parameter, which is slow for very many. So first check a lower bound on their number.
         # In a choice model, n_classes columns may share one.

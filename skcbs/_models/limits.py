@@ -16,15 +16,16 @@ def check_classes(n_classes: int) -> None:
 
 def check_parameters(n_params: int, *, needs_square: bool, is_lower_bound: bool = False) -> None:
     """Refuse too many parameters. Far fewer are allowed where the work needs a P x P matrix."""
+    if n_params <= (MOST_IN_SQUARE if needs_square else MOST_PARAMETERS):
+        return
     count = f"{n_params:,} or more" if is_lower_bound else f"{n_params:,}"
     if n_params > MOST_PARAMETERS:
         raise ValueError(
             f"The model has {count} parameters, and the limit is {MOST_PARAMETERS:,}. Use fewer columns, or {_WRAP}."
         )
-    if needs_square and n_params > MOST_IN_SQUARE:
-        raise ValueError(
-            f"The model has {count} parameters, and the limit is {MOST_IN_SQUARE:,} wherever a square matrix of them "
-            "is needed: for standard errors, effects, tests, a bias correction, or a fit without a given penalty. To "
-            "predict from so many, use WESMLClassifier(alpha=1, cov_type=None), or PriorCorrectedLogit with those and "
-            f"check_cells=False. Or {_WRAP}."
-        )
+    raise ValueError(
+        f"The model has {count} parameters, and the limit is {MOST_IN_SQUARE:,} wherever a square matrix of them is "
+        "needed: for standard errors, effects, tests, a bias correction, or a fit without a given penalty. To predict "
+        "from so many, use WESMLClassifier(alpha=1, cov_type=None), or PriorCorrectedLogit with those and "
+        f"check_cells=False. Or {_WRAP}."
+    )

@@ -48,7 +48,7 @@ class Matrix:
 
     @property
     def is_sparse(self) -> bool:
-        return bool(sparse.issparse(self.data))
+        return not isinstance(self.data, np.ndarray | list)
 
     @property
     def width(self) -> int:
@@ -144,12 +144,10 @@ class Matrix:
         """A shift that brings columns far from zero, such as timestamps, near it; None if there are none."""
         probe = self.take(spread_positions(self.n_rows, min(self.n_rows, _PROBE_ROWS)))
         block = probe.block(slice(0, probe.n_rows))
-        # A column that is far from zero has no zeros, so the first row shows all that may be.
-        candidates = block.indices[: block.indptr[1]] if self.is_sparse else slice(None)
-        values = to_dense(block[:, candidates])
-        mean, spread = np.zeros((2, self.n_columns))
-        mean[candidates] = values.sum(axis=0) / len(values)
-        spread[candidates] = np.sqrt(np.square(values - mean[candidates]).sum(axis=0) / len(values))
+        if self.is_sparse:
+            return self._find_sparse_shift(block, has_constant)
+        mean = block.sum(axis=0) / len(block)
+        spread = np.sqrt(np.square(block - mean).sum(axis=0) / len(block))
         far = np.abs(mean) > _FAR * spread
         if not far.any():
             return None
@@ -160,6 +158,16 @@ class Matrix:
             amounts /= mean[anchor]
             amounts[anchor] = 0.0
         return Shift(amounts, anchor) if amounts.any() else None
+
+    def _find_sparse_shift(self, probe: Block, has_constant: bool) -> Shift | None:
+        """A column that is far from zero has no zeros, so the first row of the probe holds all that may be."""
+        held = probe.indices[: probe.indptr[1]]
+        shift = Matrix(probe[:, held].toarray(), probe.shape[0]).find_shift(has_constant)
+        if shift is None:
+            return None
+        amounts = np.zeros(self.n_columns)
+        amounts[held] = shift.amounts
+        return Shift(amounts, None if shift.anchor is None else int(held[shift.anchor]))
 
 
 def spread_positions(n_rows: int, size: int) -> np.ndarray:

@@ -84,8 +84,8 @@ class Stop(NamedTuple):
         Whether the last point must have its exact Hessian.
     most_cuts : int
         How often one step may be cut before the search is given up.
-    spare_hessians : bool
-        After an exact step, go on by BFGS for as long as the steps shrink quickly.
+    bfgs_rate : float
+        An exact step whose decrement is under this share of the last one is followed by steps of BFGS.
     """
 
     tol: float
@@ -94,7 +94,7 @@ class Stop(NamedTuple):
     trust_last_step: bool = False
     need_hessian: bool = True
     most_cuts: int = _MOST_CUTS
-    spare_hessians: bool = False
+    bfgs_rate: float = 0.0
 
 
 def maximize(
@@ -157,8 +157,8 @@ def maximize(
         slow, stalling = rate > _SLOW, rate > _STALLING
         smooth = smooth and not stalling
         near = decrement**2 <= stop.tol  # an exact step about squares the decrement
-        # The decrement left after this step, if it shrinks at the same rate again.
-        left = decrement * rate if n_iter > 1 else decrement
+        # The decrement left after this step. BFGS shrinks it at the same rate again, and Newton's method at its square.
+        left = decrement * rate ** (2 if exact else 1) if n_iter > 1 else decrement
 
         # 2. Stop, or go on.
         if exact:
@@ -175,7 +175,7 @@ def maximize(
         # 3. Take as much of the step as raises the objective.
         if reach and (excess := reach(step)) > 1:
             step, promise = step / excess, promise / excess
-        stays_exact = exact and (slow or not stop.spare_hessians)
+        stays_exact = exact and (rate if n_iter > 1 else _SLOW) >= stop.bfgs_rate
         last_exact_step = stop.tol**0.5 if stop.trust_last_step else stop.tol * _MARGIN
         about_to_converge = stop.need_hessian and left <= last_exact_step
         is_last = n_iter == stop.max_iter

@@ -187,4 +187,4 @@ def _unwrapped(function: Any) -> Any:
 
 
 def _is_from_sklearn(function: Any) -> bool:
-    return getattr(_unwrapped(function), "__module__", "").startswith("sklearn.")
+    return (getattr(_unwrapped(function), "__module__", None) or "").startswith("sklearn.")
