@@ -35,7 +35,7 @@ _COLLAPSE = 1e-3  # a fall of a term's curvature during a fit, which only rows f
 # faster way to climb, and under a ridge conjugate gradients are. Both were found by timing.
 _LEAST_FOR_BFGS = 100
 _LEAST_WITHOUT_HESSIAN = 200
-_BFGS_EARLY, _BFGS_LATE = 0.31, 0.05  # as `Stop.bfgs_rate`: from the first step on, or only for the last but one
+_BFGS_EARLY, _BFGS_LATE = 0.31, 0.03  # as `Stop.bfgs_rate`: from the first step on, or only for the last but one
 _PARAMS_PER_PASS, _MOST_PASSES = 4, 5_000  # a step that needs more passes has cost as much as a fit with Hessians
 
 # Variance inflation factors.

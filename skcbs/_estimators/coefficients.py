@@ -93,5 +93,6 @@ def _tidied(mapped: np.ndarray, remarks: np.ndarray) -> np.ndarray:
     # A variance that the design makes zero can round below it.
     np.fill_diagonal(mapped, np.maximum(mapped.diagonal(), 0))
     unknown = remarks != Remark.NONE
-    mapped[unknown] = mapped[:, unknown] = np.nan
+    if unknown.any():
+        mapped[unknown] = mapped[:, unknown] = np.nan
     return mapped

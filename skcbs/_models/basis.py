@@ -37,6 +37,8 @@ class Basis:
 
     def covariance(self, covariance: np.ndarray) -> np.ndarray:
         """B V B': the coefficients' covariance, given the parameters'."""
+        if not len(self.positions):
+            return covariance.copy()
         return (self @ (self @ covariance).T).T
 
     def depends_on(self, is_marked: np.ndarray) -> np.ndarray:

@@ -175,6 +175,9 @@ def _scaled_eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 def sandwich(bread: np.ndarray, meat: np.ndarray) -> np.ndarray:
     """B M B for symmetric B and M. Large ones are multiplied by panels of rows, on threads, up to the diagonal only."""
+    if len(meat) <= _PANEL:
+        product = np.dot(np.dot(bread, meat), bread)
+        return (product + product.T) / 2
     product = np.empty_like(meat)
 
     def fill(first: int) -> None:
@@ -185,10 +188,7 @@ def sandwich(bread: np.ndarray, meat: np.ndarray) -> np.ndarray:
         product[first:last, :first] = panel[:, :first]
         product[:first, first:last] = panel[:, :first].T
 
-    if len(meat) <= _PANEL:
-        fill(0)
-    else:
-        map_threads(fill, range(0, len(meat), _PANEL)[::-1])
+    map_threads(fill, range(0, len(meat), _PANEL)[::-1])
     return product
 
 
