@@ -5,12 +5,13 @@ leave of a suspect is then computed from the rows, and the suspect is aliased on
 """
 
 import numpy as np
+from scipy.linalg import lapack
 
 from skcbs._estimation.contrasts import contrast_gram, margins, tempering
 from skcbs._models.index import Index
 from skcbs._models.rebased import Dependence, Rebase, RebasedIndex, available_values
 from skcbs._numerics.blocks import sum_blocks
-from skcbs._numerics.linalg import SUPPORT, diagonal_scale, invert, weak_columns
+from skcbs._numerics.linalg import SUPPORT, Inverse, diagonal_scale, invert, weak_columns
 from skcbs._numerics.penalty import Penalty
 from skcbs._numerics.rounding import Rounding
 from skcbs._numerics.weights import or_ones
@@ -18,6 +19,7 @@ from skcbs._numerics.weights import or_ones
 _MOST_ROUNDS = 4  # each resolves 4.5 more of a float64's 16 digits
 _REFINEMENTS = 2  # each gains 7 digits or more, since the columns regressed on have a condition of about 1e9 at most
 _CHANCE = 6.0  # standard errors, which no coefficient of a regression on unrelated columns reaches
+_MANY_VECTORS = 50  # null vectors, from which one factorisation is far faster than a pivot for each
 _TIE = 1e-9  # a relative gap between two columns' sizes that is only rounding
 
 
@@ -171,23 +173,25 @@ def _residual_columns(
     for _ in range(_REFINEMENTS):
         products = gram_in(rebase.then(positions, directions))[:, positions]
         directions -= inverse @ products
+    gram, inverse = gram[np.ix_(kept, kept)], inverse[np.ix_(kept, kept)]
     for column, position in enumerate(positions):
         squares = products[position, column]
-        directions[:, column] = _pruned(directions[:, column], gram, inverse, squares, index.n_rows)
+        directions[kept, column] = _pruned(directions[kept, column], gram, inverse, squares, index.n_rows)
     return positions, directions
 
 
 def _pruned(direction: np.ndarray, gram: np.ndarray, inverse: np.ndarray, squares: float, n_rows: int) -> np.ndarray:
     """The direction without the terms that are in it by chance, unless that would double its residual.
 
-    `inverse` is that of `gram` over the terms regressed on, and `squares` is the residual sum of squares.
+    The arrays hold only the terms regressed on. `inverse` is that of `gram`, and `squares` is the residual sum of squares.
     """
     errors = np.sqrt(inverse.diagonal() * squares / n_rows)
     by_chance = np.abs(direction) < _CHANCE * errors
     change = -direction * by_chance
+    if not change.any():
+        return direction
     # The terms that stay make up what they can of those that go.
-    stays = (inverse.diagonal() > 0) & ~by_chance
-    change -= invert(gram, stays) @ (gram @ change)
+    change -= Inverse(gram, ~by_chance) @ (gram @ change)
     added_squares = change @ gram @ change
     if added_squares > 3 * squares:  # four times the squares is twice the residual
         return direction
@@ -237,6 +241,14 @@ def _echelon(vectors: np.ndarray) -> np.ndarray:
     n_lone = int(is_lone.sum())
     last = np.abs(vectors).argmax(axis=0)
     vectors[last[:n_lone]] = np.eye(n_lone, vectors.shape[1])  # each such term is 1 in its own vector, and else 0
+    # With more columns than rows there are very many vectors, and mostly the last terms can all go.
+    tail = np.setdiff1d(np.arange(len(vectors)), last[:n_lone])[len(vectors) - vectors.shape[1] :]
+    if len(tail) >= _MANY_VECTORS:
+        _, _, reduced, is_singular = lapack.dgesv(vectors[tail, n_lone:].T, vectors[:, n_lone:].T)
+        if not is_singular and np.abs(reduced).max() < 1 / SUPPORT:
+            vectors[:, n_lone:], last[n_lone:] = reduced.T, tail
+            vectors[tail, n_lone:] = np.eye(len(tail))
+            return last
     for column in range(n_lone, vectors.shape[1]):
         rest = np.abs(vectors[:, column:])
         rest /= rest.max(axis=0)

@@ -288,7 +288,7 @@ class LinearIndex:
 
         for a, b in combinations_with_replacement(range(len(active)), 2):
             part = parts[a, :, b]
-            value = blas.row_dots(data, data @ part[first:, first:])
+            value = blas.quadratic_forms(data, part[first:, first:])
             if self.intercept:  # (1, x) V (1, x)' also has V_00 and the two cross terms
                 value += part[0, 0] + blas.project(data, (part[0, 1:] + part[1:, 0])[None])[0]
             variance[active[a], active[b]] = variance[active[b], active[a]] = value

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from skcbs._numerics.caching import cached_property
-from skcbs._numerics.sparse_block import SparseBlock, as_sparse_block, sparse_gram
+from skcbs._numerics.sparse_block import SparseBlock, as_sparse_block, sparse_gram, sparse_quadratic_forms
 
 Block = Any  # a contiguous float64 array, or a CSR array
 
@@ -228,12 +228,11 @@ def group_sums(block: Block, weights: np.ndarray, groups: np.ndarray, n_groups: 
     return np.bincount(groups, weights, n_groups), to_dense(members @ block)
 
 
-def row_dots(block: Block, dense: np.ndarray) -> np.ndarray:
-    """The dot product of each row with the same row of `dense`."""
+def quadratic_forms(block: Block, matrix: np.ndarray) -> np.ndarray:
+    """Each row's x'Ax."""
     if isinstance(block, np.ndarray):
-        return np.einsum("ij,ij->i", block, dense)
-    rows = np.repeat(np.arange(len(dense)), np.diff(block.indptr))
-    return np.bincount(rows, block.data * dense[rows, block.indices], len(dense))
+        return np.einsum("ij,ij->i", block, np.dot(block, matrix))
+    return sparse_quadratic_forms(block, matrix)
 
 
 def squared(block: Block) -> Block:

@@ -8,6 +8,7 @@ from scipy import sparse
 from skcbs._numerics.caching import cached_property
 
 _COMMON = 0.25  # the share of rows with a value, above which a column's products are faster in a dense array
+_WIDE = 500  # columns, from which a row's products cost less than its dense product with a matrix
 _MOST_PAIRS = 8  # per stored value, up to which a block lists its rows' products
 
 
@@ -112,3 +113,15 @@ def _gram_of_rare_columns(block: SparseBlock, weights: np.ndarray) -> np.ndarray
         return (block.transposed @ block.multiply(weights[:, None])).toarray()
     half = (block.pairs @ weights).reshape(block.shape[1], -1)
     return half + half.T
+
+
+def sparse_quadratic_forms(block: Any, matrix: np.ndarray) -> np.ndarray:
+    """Each row's x'Ax. From its products x_j x_k, if they are few; else from x'A, which is dense."""
+    block = as_sparse_block(block)
+    n_rows, n_columns = block.shape
+    if n_columns < _WIDE or block.pairs is None:
+        rows = np.repeat(np.arange(n_rows), np.diff(block.indptr))
+        return np.bincount(rows, block.data * (block @ matrix)[rows, block.indices], n_rows)
+    rows = np.repeat(np.arange(n_rows), np.diff(block.pairs.indptr))
+    j, k = np.divmod(block.pairs.indices, n_columns)
+    return np.bincount(rows, block.pairs.data * (matrix[j, k] + matrix[k, j]), n_rows)

@@ -156,3 +156,11 @@ def test_rare_levels_in_real_data_cost_under_two_percent_of_log_loss(estimator):
     assert log_loss(y_test, fit.predict_proba(X_test)) < 1.02 * log_loss(
         y_test, LogisticRegression().fit(X, y).predict_proba(X_test)
     )
+
+
+def test_of_more_columns_than_rows_the_last_are_aliased():
+    X, y = np.random.default_rng(0).normal(size=(40, 120)), np.arange(40) % 2
+    X[:, 110] = 0.0
+    fit = skcbs.WESMLClassifier(skcbs.PopulationShares(0.1)).fit(X, y)
+    assert (np.array(fit.summary().remarks) == "aliased").tolist() == [False] * 40 + [True] * 81
+    assert np.abs(np.c_[np.ones(40), X] @ fit._fit_.solution.null).max() < 1e-9
