@@ -5,6 +5,7 @@ import warnings
 
 import around
 import fits
+import many
 import sets
 
 SECTIONS = [
@@ -12,6 +13,8 @@ SECTIONS = [
     fits.small,
     fits.large,
     fits.wide,
+    many.ridge,
+    many.classes,
     fits.containers,
     fits.models,
     fits.cells,

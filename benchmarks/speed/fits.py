@@ -53,12 +53,12 @@ def small():
 def large():
     header("Binary logit, large")
     binary_at(1_000_000, 20, 7, 12)
-    binary_at(1_000_000, 50, 7, 12)
+    binary_at(1_000_000, 50, 8, 12)
 
 
 def wide():
     header("Binary logit, wide")
-    binary_at(200_000, 200, 5)
+    binary_at(200_000, 200, 4)
     X, y = data.one_hot(200_000)
     race("WESML, sparse one-hot 200,000 x 250", WESML(SHARES), X, y, peers.logistic(X, y, data.design_weights(y)), 2)
     race("Prior, sparse one-hot 200,000 x 250", PRIOR(SHARES), X, y, peers.logistic(X, y), 2)

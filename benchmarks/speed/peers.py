@@ -1,5 +1,7 @@
 """The peers' fits, with no standard errors. Each maps a tolerance to coefficients."""
 
+from functools import partial
+
 import numpy as np
 import statsmodels.api as sm
 from firthmodels import FirthLogisticRegression
@@ -18,6 +20,17 @@ def logistic(X, y, weights=None):
         "lbfgs": lambda tol: scikit_learn("lbfgs", tol),
     }
     return solvers | (binomial(X, y, weights, "logit") if y.max() == 1 else {})
+
+
+def ridge(X, y, weights=None):
+    def fit(solver, tol):
+        # liblinear penalises its intercept, which a large scale all but undoes.
+        scale = 1e4 if solver == "liblinear" else 1.0
+        return (
+            LogisticRegression(solver=solver, tol=tol, max_iter=1000, intercept_scaling=scale).fit(X, y, weights).coef_
+        )
+
+    return {solver: partial(fit, solver) for solver in ("newton-cg", "lbfgs", "liblinear")}
 
 
 def binomial(X, y, weights, link):
