@@ -183,7 +183,8 @@ def _residual_columns(
 def _pruned(direction: np.ndarray, gram: np.ndarray, inverse: np.ndarray, squares: float, n_rows: int) -> np.ndarray:
     """The direction without the terms that are in it by chance, unless that would double its residual.
 
-    The arrays hold only the terms regressed on. `inverse` is that of `gram`, and `squares` is the residual sum of squares.
+    The arrays hold only the terms regressed on. `inverse` is that of `gram`, and `squares` is the residual sum of
+    squares.
     """
     errors = np.sqrt(inverse.diagonal() * squares / n_rows)
     by_chance = np.abs(direction) < _CHANCE * errors
