@@ -65,7 +65,7 @@ def _move_intercepts(estimator: LinearClassifier, link: LogitFamily, log_ratios:
     # Row j is how the parameters move with the log of class j's share.
     per_log_share = np.array([index.constants(offset) for offset in link.offsets(np.eye(len(log_ratios))).T])
     noise = None
-    if record.share_counts is not None and record.target_shares is None:
+    if fit.covariance is not None and record.share_counts is not None and record.target_shares is None:
         # The log of a count N has a variance of 1 / N.
         noise = weighted_outer(per_log_share, 1 / record.share_counts)
     fit = _moved(fit, log_ratios @ per_log_share, noise)

@@ -243,7 +243,8 @@ def _echelon(vectors: np.ndarray) -> np.ndarray:
     last = np.abs(vectors).argmax(axis=0)
     vectors[last[:n_lone]] = np.eye(n_lone, vectors.shape[1])  # each such term is 1 in its own vector, and else 0
     # With more columns than rows there are very many vectors, and mostly the last terms can all go.
-    tail = np.setdiff1d(np.arange(len(vectors)), last[:n_lone])[len(vectors) - vectors.shape[1] :]
+    other_terms, n_other_vectors = np.setdiff1d(np.arange(len(vectors)), last[:n_lone]), vectors.shape[1] - n_lone
+    tail = other_terms[len(other_terms) - n_other_vectors :]
     if len(tail) >= _MANY_VECTORS:
         _, _, reduced, is_singular = lapack.dgesv(vectors[tail, n_lone:].T, vectors[:, n_lone:].T)
         if not is_singular and np.abs(reduced).max() < 1 / SUPPORT:

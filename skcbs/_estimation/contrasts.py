@@ -46,6 +46,7 @@ def contrast_gram(
             return (index.gram(data, kept[None]),)
         own = outcome[rows] == np.arange(index.height)[:, None]
         kept *= ~own
+        # Off the diagonal, W is −(e_y k' + k e_y'), where k holds the weights of the rivals.
         diagonal = kept + own * kept.sum(axis=0)
         return (index.gram(data, RowMatrices(diagonal, own.astype(float), kept, np.full(kept.shape[1], -2.0))),)
 

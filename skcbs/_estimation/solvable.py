@@ -9,7 +9,7 @@ from skcbs._numerics.newton import Point
 
 
 class Solvable(Protocol):
-    """A concave log likelihood that sees its parameters only through comparisons of what happened with what did not.
+    """A log likelihood that sees its parameters only through comparisons of what happened with what did not.
 
     A likelihood by row compares each row's class with the other classes, and one by set compares a case with a control
     of its set. Aliasing and separation are properties of the comparisons, so the solver finds both without knowing
@@ -23,6 +23,10 @@ class Solvable(Protocol):
     @property
     def outcome(self) -> np.ndarray:
         """The class that happened in each row, (n_rows,)."""
+
+    @property
+    def is_concave(self) -> bool:
+        """Whether that is known. It then has one maximum, and no row's information is negative."""
 
     def start(self) -> np.ndarray:
         """Parameters at which the likelihood is finite."""

@@ -10,14 +10,14 @@ from skcbs._estimation.separation import SeparationWatch, separate_alone, weak_p
 from skcbs._estimation.settled import is_settled
 from skcbs._estimation.solution import Options, Solution
 from skcbs._estimation.solvable import Solvable
-from skcbs._estimation.without_hessian import maximize_without_hessian
+from skcbs._estimation.without_hessian import SlowStepError, maximize_without_hessian
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._likelihoods.subsample import is_worth_a_subsample
 from skcbs._models.index import LinearIndex
 from skcbs._models.limits import MOST_IN_SQUARE, check_parameters
 from skcbs._models.rebased import Dependence, RebasedIndex
 from skcbs._numerics.linalg import is_well_conditioned
-from skcbs._numerics.newton import Optimum, Point, Stop, finite, maximize, penalize, penalized
+from skcbs._numerics.newton import Hessians, Optimum, Point, Stop, finite, maximize, penalize, penalized
 from skcbs._numerics.penalty import Penalty, add_penalties
 
 # A subsample's maximum is several standard errors from that of all the rows, so it is not worth finding exactly.
@@ -35,8 +35,8 @@ _COLLAPSE = 1e-3  # a fall of a term's curvature during a fit, which only rows f
 # faster way to climb, and under a ridge conjugate gradients are. Both were found by timing.
 _LEAST_FOR_BFGS = 100
 _LEAST_WITHOUT_HESSIAN = 200
-_BFGS_EARLY, _BFGS_LATE = 0.31, 0.03  # as `Stop.bfgs_rate`: from the first step on, or only for the last but one
-_PARAMS_PER_PASS, _MOST_PASSES = 4, 5_000  # a step that needs more passes has cost as much as a fit with Hessians
+_ROOM_FOR_BFGS = 25  # the least `max_iter`, since BFGS takes more steps than Newton's method
+_PARAMS_PER_PASS = 4  # a step of conjugate gradients that takes over P / 4 passes has cost as much as five Hessians
 
 # Variance inflation factors.
 _SUSPECT = 1e8  # a tenth of that at which columns are rebased, so that estimators with different weights rebase alike
@@ -83,22 +83,27 @@ def solve(
     strength = options.alpha * ~index.is_constant
     penalty = index.basis.ridge(strength) if strength.any() else None
     stop = Stop(options.tol, options.max_iter, unit, need_hessian=need_hessian)
-    if options.max_iter >= _WARM_STEPS:  # BFGS takes more steps than Newton's method, so it needs room
-        stop = stop._replace(bfgs_rate=_BFGS_EARLY if index.n_params >= _LEAST_FOR_BFGS else _BFGS_LATE)
+    # Where there are several maxima, BFGS may find another than Newton's method does.
+    if likelihood.is_concave and options.max_iter >= _ROOM_FOR_BFGS:
+        stop = stop._replace(hessians=Hessians.WHILE_SLOW if index.n_params >= _LEAST_FOR_BFGS else Hessians.UNTIL_NEAR)
     task = _Task(likelihood, penalty, frequency, rough=False)
-    found = _solve_without_hessian(task, options.alpha, stop) if _suits_conjugate_gradients(task) else None
-    return found or _solve(task, stop)
+    if _suits_conjugate_gradients(task):
+        found = _solve_without_hessian(task, options.alpha, stop)
+        if found is not None:
+            return found
+    check_parameters(index.n_params, needs_square=True)
+    return _solve(task, stop)
 
 
 def _suits_conjugate_gradients(task: _Task) -> bool:
-    """Dense rows gain more from a subsample, if they are enough for one. Rare sparse columns differ too much in it."""
-    index = task.likelihood.index
-    if task.penalty is None or not (isinstance(task.likelihood, RowLikelihood) and isinstance(index, LinearIndex)):
+    """Long dense data gain more from a subsample. A subsample of sparse data misses too many rare columns."""
+    likelihood, index = task.likelihood, task.likelihood.index
+    is_by_row = isinstance(likelihood, RowLikelihood) and isinstance(index, LinearIndex)
+    if task.penalty is None or index.n_params < _LEAST_WITHOUT_HESSIAN or not (is_by_row and likelihood.is_concave):
         return False
-    if index.n_params > MOST_IN_SQUARE:
-        return True
+    assert isinstance(index, LinearIndex)
     gains_from_subsample = not index.matrix.is_sparse and is_worth_a_subsample(index.n_rows, index.n_params)
-    return index.n_params >= _LEAST_WITHOUT_HESSIAN and not gains_from_subsample
+    return index.n_params > MOST_IN_SQUARE or not gains_from_subsample
 
 
 def _solve_without_hessian(task: _Task, alpha: float, stop: Stop) -> tuple[Solution, Point] | None:
@@ -108,9 +113,13 @@ def _solve_without_hessian(task: _Task, alpha: float, stop: Stop) -> tuple[Solut
     assert penalty is not None
     n_params = likelihood.index.n_params
     check_parameters(n_params, needs_square=stop.need_hessian)
-    most_passes = min(n_params // _PARAMS_PER_PASS, _MOST_PASSES)
-    optimum = maximize_without_hessian(likelihood, penalty, alpha, stop, most_passes)
-    if not optimum.converged and n_params <= MOST_IN_SQUARE:
+    may_use_hessians = n_params <= MOST_IN_SQUARE
+    patience = n_params // _PARAMS_PER_PASS if may_use_hessians else None
+    try:
+        optimum = maximize_without_hessian(likelihood, penalty, alpha, stop, patience)
+    except SlowStepError:
+        return None
+    if may_use_hessians and not optimum.converged:
         return None
     n_iter = optimum.n_iter
     if stop.need_hessian:

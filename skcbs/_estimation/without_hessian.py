@@ -4,8 +4,9 @@ That needs only products of the negated Hessian H with a vector, and each is one
 2006, algorithm 7.1).
 
 Conjugate gradients can miss a direction of little curvature, so a small step does not prove that the maximum is near.
-The ridge does: every direction of the slopes has a curvature of at least α, so the maximum is within |g| / √α standard
-errors, where g is the gradient in the slopes of centred columns (Boyd and Vandenberghe 2004, section 9.1.2).
+The ridge does, if the likelihood is concave. In centred columns, each direction has a curvature of at least c: the
+lesser of α, and the curvature of an intercept. The maximum is then within |g| / √c standard errors, for the gradient g
+(Boyd and Vandenberghe 2004, section 9.1.2).
 """
 
 from dataclasses import dataclass
@@ -27,28 +28,31 @@ from skcbs._numerics.penalty import Penalty
 _MOST_LEFT = 0.03
 _LEFT_PER_STANDARD_ERROR = 0.01
 
+_MOST_PASSES = 1_000  # in one step; well-scaled columns need a few dozen
 _ROUNDING = 1e-14  # of a sum over the rows, relative to the sum of its terms' sizes
 
 
-def maximize_without_hessian(
-    likelihood: RowLikelihood, ridge: Penalty, alpha: float, stop: Stop, most_passes: int
-) -> Optimum:
-    """The search ends, unconverged, at a step that needs over `most_passes`.
+class SlowStepError(Exception):
+    """A step took more passes over the rows than the caller has patience for."""
 
-    The optimum's `inverse` is that of the Hessian's diagonal alone, in a sparse array.
+
+def maximize_without_hessian(
+    likelihood: RowLikelihood, ridge: Penalty, alpha: float, stop: Stop, patience: int | None
+) -> Optimum:
+    """The optimum's `inverse` is that of the Hessian's diagonal alone, in a sparse array.
+
+    `patience` is the most passes that a step may take. With None, the search goes on from a step that is unfinished.
     """
-    goal = stop.tol * np.sqrt(stop.unit * alpha)  # for |g|
 
     def objective(params: np.ndarray, with_hessian: bool) -> Point:
         point = penalize(point_with_curvature(likelihood, params), params, ridge)
-        return point._replace(detail=_Inverse(point.detail, ridge, stop.unit, goal, most_passes))
+        return point._replace(detail=_Inverse(point.detail, ridge, alpha, stop, patience))
 
-    def has_no_step(params: np.ndarray, step: np.ndarray, point: Point) -> bool:
-        return not step.any()
+    def is_near(params: np.ndarray, step: np.ndarray, point: Point) -> bool:
+        return point.detail.is_near_maximum(point.gradient)
 
-    optimum = maximize(objective, likelihood.start(), stop, inverse_at=lambda point: point.detail, settled=has_no_step)
-    is_near = optimum.point.detail.is_near_maximum(optimum.point.gradient)
-    return optimum._replace(point=optimum.point._replace(detail=None), converged=is_near)
+    optimum = maximize(objective, likelihood.start(), stop, inverse_at=lambda point: point.detail, settled=is_near)
+    return optimum._replace(point=optimum.point._replace(detail=None))
 
 
 @dataclass(frozen=True)
@@ -57,21 +61,23 @@ class _Inverse:
 
     curvature: Curvature
     ridge: Penalty
-    unit: float
-    goal: float
-    most_passes: int
+    alpha: float
+    stop: Stop
+    patience: int | None
 
     def __matmul__(self, gradient: np.ndarray) -> np.ndarray:
-        """The Newton step. It is zero if none is needed, or none was found."""
         if self.is_near_maximum(gradient):
             return np.zeros_like(gradient)
         shape = (len(gradient), len(gradient))
         hessian = LinearOperator(shape, lambda step: self.curvature @ step + self.ridge @ step, dtype=float)
         preconditioner = LinearOperator(shape, self._precondition, dtype=float)
-        distance = np.sqrt(gradient @ self._precondition(gradient) / self.unit)
+        distance = np.sqrt(gradient @ self._precondition(gradient) / self.stop.unit)
         left = min(_MOST_LEFT, _LEFT_PER_STANDARD_ERROR * distance)
-        step, failed = cg(hessian, gradient, rtol=left, atol=self.goal / 2, maxiter=self.most_passes, M=preconditioner)
-        return np.zeros_like(gradient) if failed else step
+        most_passes = self.patience or _MOST_PASSES
+        step, unfinished = cg(hessian, gradient, rtol=left, atol=self._goal / 2, maxiter=most_passes, M=preconditioner)
+        if unfinished and self.patience:
+            raise SlowStepError
+        return step
 
     @property
     def matrix(self) -> Any:
@@ -80,11 +86,18 @@ class _Inverse:
     def is_near_maximum(self, gradient: np.ndarray) -> bool:
         """Whether the gradient, less its rounding, meets the goal."""
         squares = self.curvature.moments[1]
-        sizes = np.sqrt(squares * self.curvature.index.n_rows * self.unit)  # about Σ |r x|, by Cauchy's inequality
-        if not np.isfinite(sizes).all():
+        if not np.isfinite(squares).all():
             raise FloatingPointError("The squares of a column are not finite.")
+        # A gradient is Σ r x. By Cauchy's inequality Σ |r x| is at most √(n Σ r² x²), and r² is about the information.
+        sizes = np.sqrt(squares * (self.curvature.index.n_rows * self.stop.unit))
         beyond_rounding = np.maximum(np.abs(self._centred(gradient)) - _ROUNDING * sizes, 0.0)
-        return bool(np.linalg.norm(beyond_rounding) <= self.goal)
+        return bool(np.linalg.norm(beyond_rounding) <= self._goal)
+
+    @cached_property
+    def _goal(self) -> float:
+        """The |g| at which the maximum is within the tolerance. Only an intercept's diagonal can be under α."""
+        least_curvature = min(self.alpha, self._diagonal.min())
+        return self.stop.tol * np.sqrt(self.stop.unit * least_curvature)
 
     def _precondition(self, gradient: np.ndarray) -> np.ndarray:
         step = self._centred(gradient)

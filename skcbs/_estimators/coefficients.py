@@ -55,19 +55,22 @@ class Coefficients:
     def against(self, base: int, classes: np.ndarray) -> "Coefficients":
         """A multinomial logit's coefficients against another class than the first: β_j − β_base."""
         n_names = len(self.params) // (len(classes) - 1)
-        by_class = np.eye(len(classes))[:, 1:]  # row j picks β_j, and the first class's is zero
-        class_differences = np.delete(by_class - by_class[base], base, axis=0)
-        differences = np.kron(class_differences, np.eye(n_names))  # the terms run by class, and within it by name
+
+        def differences(values: np.ndarray, combine: np.ufunc = np.subtract) -> np.ndarray:
+            """Along the first axis, whose terms run by class, and within it by name. The first class's are zero."""
+            by_class = values.reshape(len(classes) - 1, n_names, -1)
+            by_class = np.concatenate([np.zeros_like(by_class[:1]), by_class])
+            return combine(np.delete(by_class, base, axis=0), by_class[base]).reshape(values.shape)
 
         # A difference takes the remark of either of its terms. The later remarks here overrule the earlier.
         remarks = no_remarks(len(self.params))
         for remark in (Remark.SEPARATED, Remark.ALIASED, Remark.NOT_IDENTIFIED):
-            remarks[differences[:, self.remarks == remark].any(axis=1)] = remark
-        params = differences @ np.nan_to_num(self.params)
+            remarks[differences(self.remarks == remark, np.logical_or)] = remark
+        params = differences(np.nan_to_num(self.params))
         params[remarks == Remark.NOT_IDENTIFIED] = np.nan
         covariance = None
         if self.covariance is not None:
-            covariance = _tidied(differences @ np.nan_to_num(self.covariance) @ differences.T, remarks)
+            covariance = _tidied(differences(differences(np.nan_to_num(self.covariance)).T), remarks)
         names = [term.removeprefix(f"{classes[1]}:") for term in self.terms[:n_names]]
         return Coefficients(class_terms(classes, base, names), params, covariance, remarks, self.is_intercept)
 

@@ -32,6 +32,10 @@ class SetLikelihood:
     def outcome(self) -> np.ndarray:
         return self.sets.is_chosen
 
+    @property
+    def is_concave(self) -> bool:
+        return True
+
     def start(self) -> np.ndarray:
         return np.zeros(self.index.n_params)
 

@@ -63,6 +63,10 @@ class ConditionalLikelihood(RowLikelihood):
         tilt = Tilt.of(self.link, values, self.rates.of(rows), with_hessian)
         return tilt.observed(self.outcome[rows], with_hessian)
 
+    @property
+    def is_concave(self) -> bool:
+        return isinstance(self.link, LogitFamily)
+
     def constant(self) -> float:
         """What the value leaves out of the log likelihood."""
         if isinstance(self.link, LogitFamily):

@@ -25,6 +25,10 @@ class RowLikelihood:
     weight: np.ndarray | None
     shares: np.ndarray
 
+    @property
+    def is_concave(self) -> bool:
+        return self.link.is_concave
+
     def start(self) -> np.ndarray:
         return self.index.constants(self.link.index_of(self.shares))
 

@@ -18,6 +18,7 @@ class Cloglog(Link):
 
     name = "cloglog"
     symmetric = False
+    is_concave = True
 
     def observed(self, index: np.ndarray, outcome: np.ndarray, with_hessian: bool) -> Terms:
         case = outcome == 1

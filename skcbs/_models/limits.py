@@ -25,7 +25,8 @@ def check_parameters(n_params: int, *, needs_square: bool, is_lower_bound: bool 
         )
     raise ValueError(
         f"The model has {count} parameters, and the limit is {MOST_IN_SQUARE:,} wherever a square matrix of them is "
-        "needed: for standard errors, effects, tests, a bias correction, or a fit without a given penalty. To predict "
-        "from so many, use WESMLClassifier(alpha=1, cov_type=None), or PriorCorrectedLogit with those and "
+        "needed. That is for standard errors, effects, tests, a bias correction, a fit without a given penalty, sets, "
+        "choice models, and every likelihood but a weighted one or a logit's with offsets. To predict from so many, "
+        "use WESMLClassifier(alpha=1, cov_type=None), or a logit in PriorCorrectedLogit with those and "
         f"check_cells=False. Or {_WRAP}."
     )

@@ -23,6 +23,7 @@ class Link:
 
     name: str
     symmetric = True  # whether swapping two classes only flips the sign of the index
+    is_concave = False  # whether each log probability is known to be, which allows faster solvers
 
     def observed(self, index: np.ndarray, outcome: np.ndarray, with_hessian: bool) -> Terms:
         """The terms for the classes in `outcome`, in new arrays. `information` is None unless `with_hessian`."""
@@ -65,6 +66,7 @@ class Reflected(Link):
     def __init__(self, link: Link) -> None:
         self.link = link
         self.name = link.name
+        self.is_concave = link.is_concave
 
     def observed(self, index: np.ndarray, outcome: np.ndarray, with_hessian: bool) -> Terms:
         log_p, score, information = self.link.observed(-index, 1 - outcome, with_hessian)
@@ -76,6 +78,8 @@ class Reflected(Link):
 
 class LogitFamily(Link):
     """Links under which sampling on the outcome only adds an offset to the index."""
+
+    is_concave = True
 
     def offsets(self, log_rates: np.ndarray) -> np.ndarray:
         """The offsets, (K, ...), of log rates by class, (n_classes, ...)."""

@@ -13,6 +13,7 @@ class Probit(Link):
     """P(y = 1) = Φ(index)."""
 
     name = "probit"
+    is_concave = True
 
     def observed(self, index: np.ndarray, outcome: np.ndarray, with_hessian: bool) -> Terms:
         return _terms(index[0], -against_sign(outcome), *_tail_and_density(index[0]), with_hessian)

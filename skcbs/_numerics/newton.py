@@ -6,6 +6,7 @@ step moves any combination of the parameters, in standard errors (Boyd and Vande
 
 import math
 from collections.abc import Callable
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,8 @@ _SUFFICIENT = 0.1  # the share of the promised rise that a step must deliver (Ar
 _ROUNDING = 1e-12  # relative noise in a sum over many rows
 _MOST_CUTS = 50  # which shorten a step by 1e-43, enough beside an outlier at the largest float32
 _HALVINGS = 3  # the first cuts halve a step. One that is still too long is far off, so later cuts divide it by 8.
-_SLOW = 0.3  # a ratio of successive decrements that Newton's method near a maximum never shows
+_FAST = 0.03  # a ratio of successive decrements after which one step with the same Hessian ends the search
+_SLOW = 0.3  # one that Newton's method near a maximum never shows
 _STALLING = 0.6  # one at which BFGS gains too little, so that exact Hessians are worth their cost
 _MARGIN = 0.2  # BFGS aims at this share of the tolerance, lest the exact Hessian find it just short and be needed twice
 _FLAT = 0.9  # one at which the decrement has stopped falling. Near the maximum, what is left is rounding noise.
@@ -68,6 +70,20 @@ class Optimum(NamedTuple):
     smooth: bool = False
 
 
+class Hessians(Enum):
+    """When a step with an exact Hessian is followed by another, and not by steps of BFGS."""
+
+    ALWAYS = auto()
+    UNTIL_NEAR = auto()  # until the last one has hardly changed, which spares the last but one
+    WHILE_SLOW = auto()  # only while the steps shrink slowly
+
+    def are_needed(self, rate: float) -> bool:
+        """After a step whose decrement is this share of the last. A first step's rate is 0."""
+        if self is Hessians.WHILE_SLOW:
+            return rate > _SLOW
+        return self is Hessians.ALWAYS or not 0 < rate < _FAST
+
+
 class Stop(NamedTuple):
     """When to stop.
 
@@ -84,8 +100,7 @@ class Stop(NamedTuple):
         Whether the last point must have its exact Hessian.
     most_cuts : int
         How often one step may be cut before the search is given up.
-    bfgs_rate : float
-        An exact step whose decrement is under this share of the last one is followed by steps of BFGS.
+    hessians : Hessians
     """
 
     tol: float
@@ -94,7 +109,7 @@ class Stop(NamedTuple):
     trust_last_step: bool = False
     need_hessian: bool = True
     most_cuts: int = _MOST_CUTS
-    bfgs_rate: float = 0.0
+    hessians: Hessians = Hessians.ALWAYS
 
 
 def maximize(
@@ -124,7 +139,7 @@ def maximize(
     point : Point, optional
         The objective at `params`, if it is known.
     inverse_at : callable, optional
-        Takes a point, and gives the inverse of a Hessian that the objective never builds.
+        Takes a point, and gives the inverse of a Hessian that the objective never builds. Its steps count as exact.
     diverging : callable, optional
         Takes the step and the point, when exact steps shrink slowly. True ends the search, unconverged.
     reach : callable, optional
@@ -175,7 +190,7 @@ def maximize(
         # 3. Take as much of the step as raises the objective.
         if reach and (excess := reach(step)) > 1:
             step, promise = step / excess, promise / excess
-        stays_exact = exact and (rate if n_iter > 1 else _SLOW) >= stop.bfgs_rate
+        stays_exact = exact and stop.hessians.are_needed(rate)
         last_exact_step = stop.tol**0.5 if stop.trust_last_step else stop.tol * _MARGIN
         about_to_converge = stop.need_hessian and left <= last_exact_step
         is_last = n_iter == stop.max_iter

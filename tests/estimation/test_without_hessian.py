@@ -144,3 +144,38 @@ def test_values_that_are_not_finite_are_refused(value):
     X.data[5] = value
     with pytest.raises(ValueError, match=r"NaN|inf"):
         WESML(SHARES, alpha=1, cov_type=None).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "model", [PRIOR(skcbs.BackgroundSample(0.01), alpha=1), PRIOR(SHARES, model="probit", alpha=10)], ids=str
+)
+def test_a_likelihood_that_is_not_concave_is_fitted_with_hessians(model, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=100_000)
+    is_case = x + rng.normal(size=len(x)) > 3.3
+    rows = np.r_[np.flatnonzero(is_case)[:500], np.flatnonzero(~is_case)[:500]]
+    X = np.c_[x[rows], np.eye(210)[rng.integers(210, size=1000)]]
+    assert_equals_the_fit_with_hessians(model, X, is_case[rows], monkeypatch)
+
+
+def test_a_huge_penalty_leaves_the_intercept_right(monkeypatch):
+    X, y = one_hot()
+    design = skcbs.SamplingRates({(0, 0): 0.001, (1, 0): 0.9, (0, 1): 1, (1, 1): 1})
+    model = PRIOR(design, alpha=1e20, cov_type=None, check_cells=False)
+    assert_equals_the_fit_with_hessians(model, X, y, monkeypatch, cells=np.arange(len(y)) % 2)
+
+
+def test_what_follows_a_wide_fit_makes_no_square_matrix():
+    X, y = one_hot(3)
+    wide, _ = hashed(X, 2**14)
+    model = WESML(skcbs.PopulationCounts({0: 9000, 1: 2000, 2: 1000}), alpha=1, cov_type=None).fit(wide, y)
+    tracemalloc.start()
+    against_second = model.summary(base=1)
+    retargeted = skcbs.retarget(model, {0: 0.5, 1: 0.25, 2: 0.25})
+    with pytest.raises(ValueError, match="limit is 5,000"):
+        skcbs.ConditionalLogit(alpha=1, cov_type=None).fit(wide, np.arange(1500) % 4 == 0, groups=np.arange(1500) // 4)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
+    assert against_second["0:intercept"].estimate == pytest.approx(-model.intercept_[1])
+    assert retargeted.intercept_[1] - model.intercept_[1] == pytest.approx(np.log(9 / 4))
