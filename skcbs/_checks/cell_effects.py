@@ -16,15 +16,17 @@ from skcbs._estimation.conditional import ConditionalEstimate
 from skcbs._estimation.estimate import Estimate
 from skcbs._estimation.solution import Options
 from skcbs._inputs.messages import warn
-from skcbs._likelihoods.leave_one_out import pair_term
+from skcbs._likelihoods.class_scores import pass_width
+from skcbs._likelihoods.leave_one_out import Pairs
 from skcbs._models.link import LogitFamily, own_values
 from skcbs._numerics.blocks import sum_blocks
-from skcbs._numerics.linalg import divide, invert
+from skcbs._numerics.linalg import divide, invert, weighted_outer
 from skcbs._numerics.weights import weigh
 from skcbs.exceptions import DesignWarning
 
 _LEVEL = 1e-3  # every fit is tested, so false alarms must be rare
 _MOST_POOLS = 50
+_MOST_TERMS = 1_000  # of the test of cells, whose time is their cube; past 21 classes there are fewer pools
 _LEAST_CASES_PER_POOL = 10  # for a count that is near normal
 _LEAST_VARIANCE = 0.1  # a floor on a tested score's variance, which is 1 with random sizes; less is mostly noise
 _EXPLAINED = 1e-4  # the share of an added term's information that is left where it repeats the features
@@ -89,42 +91,56 @@ def check_cell_effects(estimate: ConditionalEstimate, deflation: float) -> None:
 def _cells_test(estimate: ConditionalEstimate) -> ScoreTest:
     """Test a constant for each class but the first in each pool of neighbouring cells."""
     strata, moments = estimate.problem.strata, estimate.cell_moments
-    starts, pool = _pools(strata)
-    added = _beyond_features(
-        estimate,
-        gradient=np.add.reduceat(moments.gradient[:, 1:], starts).ravel(),
-        information=block_diag(*np.add.reduceat(moments.information[:, 1:, 1:], starts)),
-        cross=np.add.reduceat(moments.cross[:, 1:], starts).reshape(-1, moments.cross.shape[2]),
-    )
+    starts = _pool_starts(strata)
+    gradient = np.add.reduceat(moments.gradient[:, 1:], starts).ravel()
+    added = _beyond_features(estimate, gradient, *_pooled(moments.information, moments.cross, starts))
     n_tested = len(added.score)
     if not n_tested:
         return ScoreTest(0.0, 0)
-    from_cell = added.from_added.reshape(len(starts), strata.n_classes - 1, n_tested)[pool]
-
-    def in_tested_scores(by_rates: np.ndarray, by_params: np.ndarray) -> np.ndarray:
-        """Changes in the scores of each cell's log rates and of the parameters, as changes in the tested scores."""
-        return np.einsum("t...j,tjd->t...d", by_rates[..., 1:], from_cell) - by_params @ added.from_params
 
     # As in the parameters' covariance, fixed sizes take a term out, and leave-one-out offsets add one for pairs.
-    by_stratum = in_tested_scores(strata.membership @ moments.information, strata.membership @ moments.cross)
-    variance = np.eye(n_tested) - strata.variance().fixed_size_term(by_stratum.reshape(-1, n_tested))
-    if estimate.moves is not None:
-        variance += pair_term(in_tested_scores(estimate.moves.rates, estimate.moves.params))
+    variance = np.eye(n_tested) - _in_tested_scores(_fixed_size_term(estimate), starts, added)
+    if estimate.pairs is not None:
+        variance += _in_tested_scores(estimate.pairs, starts, added)
     values, vectors = np.linalg.eigh(variance)
     # s' V⁻¹ s, along the eigenvectors of V
     statistic = np.sum((added.score @ vectors) ** 2 / np.maximum(values, _LEAST_VARIANCE))
     return ScoreTest(float(statistic), n_tested)
 
 
-def _pools(strata: Strata) -> tuple[np.ndarray, np.ndarray]:
-    """Each pool's first cell, and each cell's pool. Pools keep the counts near normal, and the cost linear."""
+def _pool_starts(strata: Strata) -> np.ndarray:
+    """Each pool's first cell. Pools keep the counts near normal, and the cost linear."""
     cases = strata.drawn[: strata.n_cells, np.argmin(strata.drawn.sum(axis=0))]
-    if strata.n_cells <= _MOST_POOLS and cases.min() >= _LEAST_CASES_PER_POOL:
-        return np.arange(strata.n_cells), np.arange(strata.n_cells)
-    cases_per_pool = max(_LEAST_CASES_PER_POOL, cases.sum() / _MOST_POOLS)
+    most_pools = min(_MOST_POOLS, _MOST_TERMS // (strata.n_classes - 1))
+    if strata.n_cells <= most_pools and cases.min() >= _LEAST_CASES_PER_POOL:
+        return np.arange(strata.n_cells)
+    cases_per_pool = max(_LEAST_CASES_PER_POOL, cases.sum() / most_pools)
     cases_before = np.cumsum(cases) - cases
-    _, starts, pool = np.unique(cases_before // cases_per_pool, return_index=True, return_inverse=True)
-    return starts, pool
+    return np.unique(cases_before // cases_per_pool, return_index=True)[1]
+
+
+def _pooled(among_rates: np.ndarray, cross: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Covariances of the cells' log rates, among themselves and with the parameters, as those of the added terms."""
+    among_added = block_diag(*np.add.reduceat(among_rates, starts)[:, 1:, 1:])
+    return among_added, np.add.reduceat(cross, starts)[:, 1:].reshape(len(among_added), -1)
+
+
+def _fixed_size_term(estimate: ConditionalEstimate) -> Pairs:
+    """Σ_h (1/n_h − 1/N_h) a_h a_h', where a_h is the derivative of the scores in stratum h's log rate."""
+    strata, moments = estimate.problem.strata, estimate.cell_moments
+    of_rates, of_params = strata.membership @ moments.information, strata.membership @ moments.cross
+    n_cells, n_groups, n_params = of_params.shape
+    removed = strata.variance().fixed_size_factors(n_cells * n_groups)
+    weighted = of_rates.transpose(0, 2, 1) * removed.reshape(n_cells, 1, n_groups)
+    return Pairs(weighted_outer(of_params.reshape(-1, n_params), removed), weighted @ of_params, weighted @ of_rates)
+
+
+def _in_tested_scores(covariance: Pairs, starts: np.ndarray, added: _AddedTerms) -> np.ndarray:
+    """A covariance of the scores of the cells' log rates and of the parameters, as one of the tested scores."""
+    among_added, cross = _pooled(covariance.rates, covariance.cross, starts)
+    from_added, from_params = added.from_added, added.from_params
+    between = from_added.T @ cross @ from_params
+    return from_added.T @ among_added @ from_added - between - between.T + from_params.T @ covariance.params @ from_params
 
 
 def _rates_test(estimate: ConditionalEstimate) -> ScoreTest:
@@ -142,10 +158,10 @@ def _rates_test(estimate: ConditionalEstimate) -> ScoreTest:
         weighted = weigh(tilt.proba * by_class, likelihood.weight, rows)
         gradient = weigh(own_values(by_class, likelihood.outcome[rows]), likelihood.weight, rows).sum()
         information = np.sum(weighted * by_class)
-        cross = index.rmatvec(data, (weighted[:, None] * tilt.centred).sum(axis=0))
+        cross = index.rmatvec(data, tilt.centred.mix(weighted))
         return gradient, information, cross
 
-    gradient, information, cross = sum_blocks(part, index.n_rows, index.width * len(likelihood.shares))
+    gradient, information, cross = sum_blocks(part, index.n_rows, pass_width(index))
     added = _beyond_features(estimate, np.array([gradient]), np.array([[information]]), cross[None])
     # Rates that favour surprising rows make the score negative. A cross-fitted guide makes it positive with no bias,
     # since each half's rates carry the other half's noise, so the test is one-sided.

@@ -9,7 +9,6 @@ from skcbs._estimation.conditional import ConditionalEstimate
 from skcbs._estimation.cosslett import THIN, ProfileEstimate
 from skcbs._estimation.estimate import Estimate, Method
 from skcbs._likelihoods.conditional import absorbs_rates
-from skcbs._likelihoods.leave_one_out import pair_term
 from skcbs._models.link import LogitFamily
 from skcbs._numerics.linalg import divide, weighted_outer
 
@@ -35,8 +34,8 @@ def model_meat(estimate: Estimate) -> tuple[np.ndarray, Information] | None:
 
 def pairs_of_rows(estimate: Estimate) -> np.ndarray | None:
     """The covariance between rows that leave-one-out offsets bring, if there is any."""
-    if isinstance(estimate, ConditionalEstimate) and estimate.moves is not None:
-        return pair_term(estimate.moves.params)
+    if isinstance(estimate, ConditionalEstimate) and estimate.pairs is not None:
+        return estimate.pairs.params
     return None
 
 

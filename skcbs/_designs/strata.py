@@ -226,23 +226,6 @@ class Strata:
         """The draw, for an estimator that conditions on the number of rows in each stratum."""
         return self
 
-    def with_every_outcome(self, chance: np.ndarray) -> Self:
-        """The rows once for each class, with their frequencies split by `chance`, of shape (n_classes, n_rows).
-
-        The grids stay those of the original rows.
-        """
-        n_rows = chance.shape[1]
-        source = np.tile(np.arange(n_rows), self.n_classes)
-        cells = self.rows.cells
-        rows = replace(
-            self.rows,
-            outcome=np.arange(self.n_classes).repeat(n_rows),
-            cells=None if cells is None else cells._replace(codes=cells.codes[source]),
-            frequency=weigh(chance, self.rows.frequency).ravel(),
-        )
-        row_rate = np.broadcast_to(self.class_rates().of(), chance.shape)[:, source]
-        return replace(self, rows=rows, stratum=rows.strata_codes(self.group), row_rate=row_rate)
-
 
 @dataclass(frozen=True, kw_only=True)
 class UnknownRates(Strata):

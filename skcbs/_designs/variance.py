@@ -66,6 +66,10 @@ class SamplingVariance:
 
     def fixed_size_term(self, totals: np.ndarray) -> np.ndarray:
         """Σ (1/n_h − 1/N_h) T_h T_h', for the totals of the first strata, of shape (any, P)."""
+        return weighted_outer(totals, self.fixed_size_factors(len(totals)))
+
+    def fixed_size_factors(self, n_strata: int) -> np.ndarray:
+        """The 1/n_h − 1/N_h of the first strata."""
         raise NotImplementedError
 
     def with_sizes(self, sizes: np.ndarray) -> Self:
@@ -83,8 +87,8 @@ class SamplingVariance:
 class IndependentDraws(SamplingVariance):
     """Every unit was kept or left independently, so no size is fixed: M = Σ u_i u_i'."""
 
-    def fixed_size_term(self, totals: np.ndarray) -> np.ndarray:
-        return np.zeros((totals.shape[1], totals.shape[1]))
+    def fixed_size_factors(self, n_strata: int) -> np.ndarray:
+        return np.zeros(n_strata)
 
     def with_sizes(self, sizes: np.ndarray) -> Self:
         return self
@@ -112,10 +116,9 @@ class Stratified(SamplingVariance):
     sizes: np.ndarray
     counted: np.ndarray
 
-    def fixed_size_term(self, totals: np.ndarray) -> np.ndarray:
-        sizes, counted = self.sizes[: len(totals)], self.counted[: len(totals)]
-        removed = np.where(sizes > 0, divide(1, sizes) - divide(1, counted), 0.0)
-        return weighted_outer(totals, removed)
+    def fixed_size_factors(self, n_strata: int) -> np.ndarray:
+        sizes, counted = self.sizes[:n_strata], self.counted[:n_strata]
+        return np.where(sizes > 0, divide(1, sizes) - divide(1, counted), 0.0)
 
     def with_sizes(self, sizes: np.ndarray) -> Self:
         return replace(self, sizes=sizes.ravel())
@@ -147,7 +150,18 @@ class StratifiedOnShares(Stratified):
             sums -= _cross_table(groups, n_groups, self.stratum, len(means), units) @ means
             return sums
 
-        return clusters.sum_of_squares(centred_sums) + weighted_outer(totals, divide(1, self.counted))
+        def centred_squares(chosen: np.ndarray) -> np.ndarray:
+            """Σ (u_i − m_h)(u_i − m_h)' = Σ u_i u_i' − Σ_h (e_h m_h' + m_h e_h'), where e_h = Σ (u_i − m_h / 2)."""
+            n_strata = len(means)
+            stratum = np.where(chosen, self.stratum.astype(np.intp), n_strata)
+            counts = np.bincount(stratum, minlength=n_strata + 1)[:, None]
+            excess = scores.sums(stratum, n_strata + 1)[:n_strata] - counts[:n_strata] * means / 2
+            cross = np.dot(excess.T, means)
+            return scores.squares(chosen) - cross - cross.T
+
+        # That formula takes each row for one unit.
+        squares = clusters.sum_of_squares(centred_sums, centred_squares if self.frequency is None else None)
+        return squares + weighted_outer(totals, divide(1, self.counted))
 
 
 @dataclass(frozen=True)

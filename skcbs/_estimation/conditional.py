@@ -9,7 +9,7 @@ from skcbs._estimation.bias import check_correctable, solve_rows
 from skcbs._estimation.estimate import Estimate, Method
 from skcbs._estimation.solution import Options
 from skcbs._likelihoods.conditional import CellMoments, ConditionalLikelihood, conditional_likelihood
-from skcbs._likelihoods.leave_one_out import Moves, find_moves
+from skcbs._likelihoods.leave_one_out import Pairs, find_pairs
 from skcbs._likelihoods.problem import Problem
 from skcbs._numerics.caching import cached_property
 
@@ -26,9 +26,9 @@ class ConditionalEstimate(Estimate):
         return self.likelihood.cell_moments(self.solution.params, strata.rows.cell_numbers(), strata.n_cells)
 
     @cached_property
-    def moves(self) -> Moves | None:
-        """How one unit's class moves the scores of its cell's other rows, through leave-one-out offsets."""
-        return find_moves(self.likelihood, self.solution.params, self.problem)
+    def pairs(self) -> Pairs | None:
+        """The covariances between the rows of a cell, through leave-one-out offsets."""
+        return find_pairs(self.likelihood, self.solution.params, self.problem)
 
 
 def estimate_conditional(problem: Problem, options: Options) -> ConditionalEstimate:

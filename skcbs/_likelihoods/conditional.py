@@ -12,6 +12,7 @@ import numpy as np
 
 from skcbs._designs.strata import ClassRates
 from skcbs._inputs.labels import count_codes
+from skcbs._likelihoods.class_scores import pass_width
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._likelihoods.tilt import Tilt
@@ -19,6 +20,7 @@ from skcbs._models.index import index_values
 from skcbs._models.link import LogitFamily, Terms, own_values
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.caching import cached_property
+from skcbs._numerics.groups import group_products
 from skcbs._numerics.weights import weigh
 
 _NEVER = 1e-150  # stands for a rate of 0, so that a row that could not have had another class drops out smoothly
@@ -98,39 +100,41 @@ class ConditionalLikelihood(RowLikelihood):
 
         def part(rows: slice) -> tuple:
             data = index.block(rows)
-            information = self.tilt(data, params, rows).expected_information()
-            return (index.gram(data, weigh(information, self.weight, rows)),)
+            tilt = self.tilt(data, params, rows)
+            return (tilt.centred.gram(index, data, weigh(tilt.proba, self.weight, rows)),)
 
-        return sum_blocks(part, index.n_rows, index.width, index.n_params**2)[0]
+        return sum_blocks(part, index.n_rows, pass_width(index), index.n_params**2)[0]
 
     def cell_moments(self, params: np.ndarray, cells: np.ndarray, n_cells: int) -> CellMoments:
         """The derivatives in the log rates, where `cells` numbers each row's cell."""
         index, n_classes = self.index, len(self.shares)
+        others = np.arange(1, n_classes)
 
         # Scaling all of a cell's rates changes nothing, so each derivative sums to zero over the classes. The pass
         # leaves out the first class and the diagonal, which follow from that.
         def part(rows: slice) -> tuple:
             data, cell = index.block(rows), cells[rows]
             tilt = self.tilt(data, params, rows)
-            proba = tilt.proba
-            expected = weigh(proba, self.weight, rows)
-            gradient = np.zeros((n_cells, n_classes))
-            information = np.zeros((n_cells, n_classes, n_classes))
-            cross = np.zeros((n_cells, n_classes, index.n_params))
-            for j in range(1, n_classes):
-                observed = weigh(self.outcome[rows] == j, self.weight, rows)
-                gradient[:, j] = np.bincount(cell, observed - expected[j], n_cells)
-                cross[:, j] = index.rmatvec_groups(data, expected[j] * tilt.centred[j], cell, n_cells)
-                for k in range(j):
-                    information[:, j, k] = information[:, k, j] = -np.bincount(cell, expected[j] * proba[k], n_cells)
-            return gradient, information, cross
+            expected = weigh(tilt.proba[1:], self.weight, rows)
+            observed = weigh(self.outcome[rows] == others[:, None], self.weight, rows)
+            return (
+                np.column_stack([np.bincount(cell, of_class, n_cells) for of_class in observed - expected]),
+                group_products(expected, tilt.proba[:-1], cell, n_cells),
+                tilt.centred.sums(index, data, others.tolist(), expected, cell, n_cells),
+            )
 
         result_size = n_cells * n_classes * index.n_params
-        gradient, information, cross = sum_blocks(part, index.n_rows, index.width * n_classes, result_size)
-        gradient[:, 0] = -gradient.sum(axis=1)
-        cross[:, 0] = -cross.sum(axis=1)
+        gradient, products, cross = sum_blocks(part, index.n_rows, pass_width(index), result_size)
+        below_diagonal = np.zeros((n_cells, n_classes, n_classes))
+        below_diagonal[:, 1:, :-1] = -np.tril(products)
+        information = below_diagonal + below_diagonal.transpose(0, 2, 1)
         np.einsum("tjj->tj", information)[:] = -information.sum(axis=2)
-        return CellMoments(gradient, information, cross)
+        return CellMoments(_with_first_class(gradient), information, _with_first_class(cross))
+
+
+def _with_first_class(others: np.ndarray) -> np.ndarray:
+    """Complete an array whose second axis, the classes, sums to zero."""
+    return np.concatenate([-others.sum(axis=1, keepdims=True), others], axis=1)
 
 
 def conditional_likelihood(problem: Problem) -> ConditionalLikelihood:

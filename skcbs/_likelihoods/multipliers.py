@@ -8,12 +8,12 @@ No two cells share a multiplier, so the Hessian of Σ_t F_t has one block per ce
 """
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
 from skcbs._numerics.caching import cached_property
+from skcbs._numerics.groups import group_products
 from skcbs._numerics.newton import Point, Stop, maximize
 from skcbs._numerics.weights import weigh
 
@@ -89,7 +89,6 @@ class InnerProblem:
 
     def _evaluate(self, proba: np.ndarray, multipliers: np.ndarray, with_hessian: bool) -> Point:
         """−Σ_t F_t, which is not finite where the multipliers are infeasible. The detail is the fitted shares."""
-        n_cells, n_groups = multipliers.shape
         totals = self._totals(proba, multipliers)
         free_multipliers = np.where(self.free, multipliers, 0.0)
         of_drawn = weigh(np.log(totals), self.frequency).sum()
@@ -107,9 +106,8 @@ class InnerProblem:
             return Point(value, gradient, None, fitted_shares)
 
         # ∂²F/∂λ_g∂λ_h = Σ_i P_ig P_ih / D_i² + 1[g = h] (N_g − n_g) / (N_t − λ_g)²
-        hessian = np.empty((n_cells, n_groups, n_groups))
-        for g, h in combinations_with_replacement(range(n_groups), 2):
-            hessian[:, g, h] = hessian[:, h, g] = self._sum_by_cell(ratio[g] * ratio[h])
+        weighted = weigh(ratio, self.frequency)
+        hessian = group_products(weighted, ratio, self.cells, len(multipliers))
         diagonal = np.einsum("tgg->tg", hessian)  # a view
         diagonal += self.undrawn / slack**2
         return Point(value, gradient, hessian, fitted_shares)

@@ -10,14 +10,16 @@ F_t's gradient in λ.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from skcbs._designs.totals.strata import KnownTotals
+from skcbs._likelihoods.class_scores import pass_width
 from skcbs._likelihoods.multipliers import InnerProblem, Multipliers
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.scores import Scores
 from skcbs._likelihoods.tilt import Tilt
 from skcbs._models.index import index_values
+from skcbs._models.link import own_values
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import divide
 from skcbs._numerics.newton import Point
@@ -81,25 +83,23 @@ class ProfileLikelihood:
 
         # 2. The derivatives at fixed multipliers, and C.
         def part(rows: slice) -> tuple:
-            data = index.block(rows)
-            by_class = self.inner.by_row(multipliers.values, rows)[strata.group]
-            tilt = Tilt.of(link, values[:, rows], by_class, True)
-            log_p, score, information = tilt.observed(strata.rows.outcome[rows], True)
-            assert information is not None
-            residual[:, rows] = weigh(score, frequency, rows)
+            data, outcome = index.block(rows), strata.rows.outcome[rows]
+            tilt = self.tilt(values[:, rows], multipliers, rows)
+            is_own = tilt.indicators(outcome)
+            residual[:, rows] = weigh(tilt.centred.mix(is_own), frequency, rows)
             ratio[:, rows] /= tilt.total
             # The gradient of P_ig / D_i in the index is the sum of (P_ij / D_i) c_ij over the classes of group g.
-            ratio_slopes = np.tensordot(membership, weigh(tilt.ratio, frequency, rows)[:, None] * tilt.centred, 1)
-            cross = [index.rmatvec_groups(data, slope, self.cell[rows], n_cells) for slope in ratio_slopes]
+            by_class = weigh(tilt.ratio, frequency, rows)
             return (
-                weigh(log_p + np.log(tilt.total), frequency, rows).sum(),  # Σ log P_y, since F counts −Σ log D
+                weigh(own_values(tilt.terms.log_p, outcome), frequency, rows).sum(),  # F has the rest, −Σ log D
                 index.rmatvec(data, residual[:, rows]),
-                index.gram(data, weigh(information, frequency, rows)),
-                np.stack(cross, axis=1),
+                tilt.gram(index, data, is_own, None if frequency is None else frequency[rows]),
+                tilt.centred.sums(index, data, range(strata.n_classes), by_class, self.cell[rows], n_cells),
             )
 
         result_size = (n_cells * n_groups + index.n_params) * index.n_params
-        value, gradient, hessian, cross = sum_blocks(part, index.n_rows, index.width * strata.n_classes, result_size)
+        value, gradient, hessian, cross = sum_blocks(part, index.n_rows, pass_width(index), result_size)
+        cross = membership @ cross
 
         # 3. What the multipliers add by following the parameters.
         sensitivity = multipliers.inverse @ cross
@@ -109,6 +109,11 @@ class ProfileLikelihood:
             self.guess, self.best = multipliers.values, value
         detail = ProfileDetail(residual, ratio, multipliers, sensitivity)
         return Point(value, gradient, (hessian + hessian.T) / 2, detail)
+
+    def tilt(self, values: np.ndarray, multipliers: Multipliers, rows: slice) -> Tilt:
+        """One block under its cells' multipliers, from the `values` of its index."""
+        by_class = self.inner.by_row(multipliers.values, rows)[self.strata.group]
+        return Tilt.of(self.problem.link, values, by_class, True)
 
     def constant(self) -> float:
         """Σ_g n_g log λ_g + (N_g − n_g) log(1 − n_g / N_g), at the multipliers λ_g = N_t n_g / N_g of the design.
@@ -121,18 +126,32 @@ class ProfileLikelihood:
         return float(of_drawn.sum() + of_undrawn.sum())
 
     def scores(self, point: Point) -> Scores:
-        """What each row adds to the gradient, directly and by moving its cell's multipliers and its stratum's total.
+        """What each row adds to the gradient, directly and by moving its cell's multipliers and its stratum's total."""
+        index, sample = self.problem.index, self.strata.rows
+        scores = Scores(index, point.detail.residual).rows()
 
-        A unit adds P_ig / D_i to the fitted share of each group g, and its own stratum's mean of that to the given one.
-        """
-        detail, rows = point.detail, self.strata.rows
-        scores = Scores(self.problem.index, detail.residual).rows()
-        share_per_unit = self.inner.by_row(detail.multipliers.fitted_shares * divide(1, self.inner.drawn))
-        own_group = self.strata.group.take(rows.outcome)
-        for group, own_share in enumerate(share_per_unit):
-            excess = weigh(detail.ratio[group] - (own_group == group) * own_share, rows.frequency)
-            scores -= excess[:, None] * detail.sensitivity[self.cell, group]
+        def add_indirect(rows: slice) -> tuple:
+            indirect = self.via_given_share(point, sample.outcome[rows], rows) - self.via_fitted_shares(point, rows)
+            scores[rows] += weigh(indirect.T, sample.frequency, rows).T
+            return ()
+
+        sum_blocks(add_indirect, index.n_rows, 3 * index.n_params)
         return Scores.from_rows(scores)
+
+    def via_fitted_shares(self, point: Point, rows: slice) -> np.ndarray:
+        """What a unit takes from the gradient by adding P_ig / D_i to the fitted share of each group, (m, P)."""
+        ratio, sensitivity = point.detail.ratio[:, rows], point.detail.sensitivity
+        n_cells, n_groups, n_params = sensitivity.shape
+        strata = self.cell[rows, None].astype(np.intp) * n_groups + np.arange(n_groups)
+        pointers = np.arange(0, strata.size + 1, n_groups)
+        by_stratum = sparse.csr_array((ratio.T.ravel(), strata.ravel(), pointers), (len(strata), n_cells * n_groups))
+        return by_stratum @ sensitivity.reshape(-1, n_params)
+
+    def via_given_share(self, point: Point, outcome: np.ndarray | int, rows: slice) -> np.ndarray:
+        """What a unit of this class adds to the gradient by adding its stratum's mean to the given share, (m, P)."""
+        stratum = self.cell[rows], self.strata.group[outcome]
+        share_per_unit = divide(point.detail.multipliers.fitted_shares[stratum], self.inner.drawn[stratum])
+        return share_per_unit[:, None] * point.detail.sensitivity[stratum]
 
     def share_gap(self, point: Point) -> float:
         """The largest relative gap between given and fitted shares, where they are fitted as huge counts.

@@ -4,11 +4,14 @@ With the sampling rates as multipliers, P* is a row's chance of each class given
 Cosslett's profile likelihood has the same form, with multipliers that are estimated.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skcbs._models.link import Link, LogitFamily, Terms, own_values
+from skcbs._likelihoods.class_scores import ClassScores, ClassTerms, every_class
+from skcbs._models.index import Index
+from skcbs._models.link import Link, Terms, own_values
+from skcbs._numerics.weights import weigh
 
 
 class Tilt(NamedTuple):
@@ -16,54 +19,58 @@ class Tilt(NamedTuple):
 
     Attributes
     ----------
-    terms : Terms
-        Of log P_j, for every class.
+    terms : ClassTerms
+        Of log P_j.
     multipliers : ndarray of shape (n_classes, m) or (n_classes, 1)
         λ_j.
     total : ndarray of shape (m,)
         D.
     ratio : ndarray of shape (n_classes, m)
         P_j / D.
-    centred : ndarray of shape (n_classes, K, m)
-        The gradient of log(P_j / D) in the index: s_j − Σ_l P*_l s_l, where s_j is that of log P_j.
+    proba : ndarray of shape (n_classes, m)
+        P*_j.
+    centred : ClassScores
+        The gradient c_j of log(P_j / D) in the index: s_j − Σ_l P*_l s_l, where s_j is that of log P_j.
     """
 
-    terms: Terms
+    terms: ClassTerms
     multipliers: np.ndarray
     total: np.ndarray
     ratio: np.ndarray
-    centred: np.ndarray
+    proba: np.ndarray
+    centred: ClassScores
 
     @classmethod
     def of(cls, link: Link, values: np.ndarray, multipliers: np.ndarray, with_hessian: bool = False) -> Self:
-        # In the logit family every class has the same information, which cancels from the ratio.
-        terms = link.every_class(values, with_hessian and not isinstance(link, LogitFamily))
+        terms = every_class(link, values, with_hessian)
         proba = np.exp(terms.log_p)
         total = (multipliers * proba).sum(axis=0)
         ratio = proba / total
-        mean_score = np.einsum("jm,jkm->km", multipliers * ratio, terms.score)
-        return cls(terms, multipliers, total, ratio, terms.score - mean_score)
-
-    @property
-    def proba(self) -> np.ndarray:
-        """P*_j, of shape (n_classes, m)."""
-        return self.multipliers * self.ratio
-
-    def expected_information(self) -> np.ndarray:
-        """Σ_j P*_j c_j c_j', of shape (K, K, m), where c_j is `centred`."""
-        return np.einsum("jkm,jlm->klm", self.proba[:, None] * self.centred, self.centred)
+        tilted = multipliers * ratio
+        return cls(terms, multipliers, total, ratio, tilted, terms.scores.centred(tilted))
 
     def observed(self, outcome: np.ndarray, with_hessian: bool) -> Terms:
-        """The terms of log(P_y / D). Its information is the expected one plus Σ_j (1[y = j] − P*_j) I_j.
-
-        I_j is the information of log P_j.
-        """
-        is_own = outcome == np.arange(len(self.ratio))[:, None]
+        """The terms of log(P_y / D)."""
+        is_own = self.indicators(outcome)
         log_p = own_values(self.terms.log_p, outcome) - np.log(self.total)
-        score = (is_own[:, None] * self.centred).sum(axis=0)
-        if not with_hessian:
-            return Terms(log_p, score, None)
-        information = self.expected_information()
+        return Terms(log_p, self.centred.mix(is_own), self._information(is_own) if with_hessian else None)
+
+    def indicators(self, outcome: np.ndarray) -> np.ndarray:
+        """1[y = j], of shape (n_classes, m)."""
+        return (outcome == np.arange(len(self.ratio))[:, None]).astype(float)
+
+    def gram(self, index: Index, data: Any, chance: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+        """The rows' information about the parameters, (P, P), if they have each class with this `chance`."""
+        if self.terms.information is None:
+            return self.centred.gram(index, data, weigh(self.proba, weight))
+        return index.gram(data, weigh(self._information(chance), weight))
+
+    def _information(self, chance: np.ndarray) -> np.ndarray:
+        """Σ_j P*_j c_j c_j' + Σ_j (chance_j − P*_j) I_j, where I_j is the information of log P_j.
+
+        In the logit family every class has the same I_j, so the second sum is zero.
+        """
+        information = self.centred.outer(self.proba)
         if self.terms.information is not None:
-            information += np.einsum("jm,jklm->klm", is_own - self.proba, self.terms.information)
-        return Terms(log_p, score, information)
+            information += np.einsum("jm,jklm->klm", chance - self.proba, self.terms.information)
+        return information

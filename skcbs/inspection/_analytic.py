@@ -22,7 +22,7 @@ from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.matrix import to_dense
 from skcbs.inspection._columns import as_indexable
 from skcbs.inspection._delta import Effect
-from skcbs.inspection._effect import Averager
+from skcbs.inspection._effect import AveragedBlock, Averager
 from skcbs.inspection._response import response
 
 _FIRST_ROWS = 64  # enough to show that a continuous column is no indicator, which saves a pass over the rest
@@ -38,6 +38,8 @@ class _RowEffects(NamedTuple):
 
 class Directions:
     """Effects of the features at given positions, each with a term for every class of the averager.
+
+    Its effects are for an index of one number. `SoftmaxDirections` has those of an index with a number per class.
 
     Attributes
     ----------
@@ -80,20 +82,17 @@ class Directions:
 
     def slopes(self, positions: np.ndarray) -> Effect:
         """Average derivatives, ḡ' d_j. They all come from ḡ, the average of ∇p(v)."""
-        n_classes, height = len(self.classes), self.index.height
 
-        def quantity(values: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            _, gradient, hessian = response(self.link, values, self.classes, with_hessian=True)
-            return gradient.reshape(n_classes * height, -1), hessian.reshape(n_classes * height, height, -1)
+        def quantity(block: AveragedBlock) -> tuple[np.ndarray, np.ndarray]:
+            _, gradient, hessian = response(self.link, block.values, self.classes, with_hessian=True)
+            return gradient[:, 0], block.jacobian(hessian[:, 0])
 
-        mean = self.averager.average(self.index, quantity, n_classes * height)
-        mix = np.einsum("jk,cd->jcdk", self.direction[positions], np.eye(n_classes)).reshape(-1, n_classes * height)
-        gradient = mean.estimate.reshape(n_classes, height, -1)
-        estimate = np.einsum("jk,ckg->jcg", self.direction[positions], gradient).ravel()
-        through_index = mix @ mean.jacobian.reshape(n_classes * height, -1)
-        through_direction = np.einsum("ckg,jkp->jcgp", gradient, self.jacobian[positions])
-        jacobian = through_index.reshape(len(estimate), -1) + through_direction.reshape(len(estimate), -1)
-        return Effect(estimate, jacobian, mix.repeat(len(self.averager.subgroups), axis=0), mean.rows)
+        mean = self.averager.average(self.index, quantity, len(self.classes))
+        direction = self.direction[positions]
+        estimate = np.outer(direction, mean.estimate).ravel()
+        jacobian = direction[:, None] * mean.jacobian + mean.estimate[:, None] * self.jacobian[positions]
+        mix = sparse.kron(sparse.csr_array(direction), mean.mix, format="csr")
+        return Effect(estimate, jacobian.reshape(len(estimate), -1), mix, mean.rows)
 
     def flips(self, positions: np.ndarray) -> Effect:
         """Average changes from 0 to 1.
@@ -138,17 +137,17 @@ class Directions:
     def _by_feature(self, positions: np.ndarray, term: Callable[[np.ndarray, slice], _RowEffects]) -> Effect:
         """The average of the rows' effects that `term` gives."""
         size = len(positions) * len(self.classes)
-        subgroups, weights = self.averager.subgroups, self.averager.weights
+        subgroups = self.averager.subgroups
         by_block = {}  # keyed by first row, so that the order of the sum does not depend on the threads
 
-        def quantity(values: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            own, in_index, in_direction = term(values, rows)
-            by_block[rows.start] = subgroups.sums(in_direction.reshape(-1, own.shape[-1]), weights[rows], rows)
-            return own.reshape(size, -1), in_index.reshape(size, self.index.height, -1)
+        def quantity(block: AveragedBlock) -> tuple[np.ndarray, np.ndarray]:
+            own, in_index, in_direction = term(block.values, block.rows)
+            by_block[block.rows.start] = subgroups.sums(in_direction.reshape(size, -1), block.weights, block.rows)
+            return own.reshape(size, -1), block.jacobian(in_index.reshape(size, 1, -1))
 
         effect = self.averager.average(self.index, quantity, size)
         mean = np.sum([by_block[start] for start in sorted(by_block)], axis=0)
-        mean = mean.reshape(len(positions), len(self.classes), self.index.height, len(subgroups))
+        mean = mean.reshape(len(positions), len(self.classes), 1, len(subgroups))
         through_direction = np.einsum("jckg,jkp->jcgp", mean, self.jacobian[positions])
         return effect._replace(jacobian=effect.jacobian + through_direction.reshape(effect.jacobian.shape))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy import sparse
 
 _ROUNDING = 1e-13  # relative, between two sums of the same numbers
 
@@ -17,7 +17,7 @@ class Effect(NamedTuple):
     estimate : ndarray of shape (T,)
     jacobian : ndarray of shape (T, P)
         ∂f/∂θ, with the rows held fixed.
-    mix : ndarray of shape (T, Q)
+    mix : sparse array of shape (T, Q)
         ∂f/∂m.
     rows : ndarray of shape (Q, n_rows)
         What is averaged.
@@ -25,7 +25,7 @@ class Effect(NamedTuple):
 
     estimate: np.ndarray
     jacobian: np.ndarray
-    mix: np.ndarray
+    mix: sparse.csr_array
     rows: np.ndarray
 
     @classmethod
@@ -34,11 +34,17 @@ class Effect(NamedTuple):
         if len(effects) == 1:
             return effects[0]
         estimate, jacobian, mix, rows = zip(*effects, strict=True)
-        return cls(np.concatenate(estimate), np.concatenate(jacobian), block_diag(*mix), np.concatenate(rows))
+        mixes = sparse.block_diag(mix, format="csr")
+        return cls(np.concatenate(estimate), np.concatenate(jacobian), mixes, np.concatenate(rows))
 
     def take(self, positions: np.ndarray) -> "Effect":
         """The terms at these positions."""
         return Effect(self.estimate[positions], self.jacobian[positions], self.mix[positions], self.rows)
+
+    def averages_used(self) -> tuple[np.ndarray, np.ndarray]:
+        """`mix`, as a dense array, and `rows`, both for only the averages that these terms depend on."""
+        used = np.unique(self.mix.indices)
+        return self.mix[:, used].toarray(), self.rows if len(used) == len(self.rows) else self.rows[used]
 
     def minus(self, other: "Effect") -> "Effect":
         """The difference of two plain averages, which is the average of the rows' differences."""
@@ -52,9 +58,9 @@ class Effect(NamedTuple):
         reciprocal = reciprocal[:, None]
         ratio = self.estimate[:, None] * reciprocal
         jacobian = reciprocal * (self.jacobian - ratio * other.jacobian)
-        mix = reciprocal * np.hstack([self.mix, -ratio * other.mix])
         # A scenario may change nothing in a subgroup. What is left of the ratio's derivatives is then only rounding.
         gaps = np.linalg.norm(self.jacobian - other.jacobian, axis=1)
         is_one = (np.abs(ratio[:, 0] - 1) <= _ROUNDING) & (gaps <= _ROUNDING * np.linalg.norm(other.jacobian, axis=1))
-        ratio[is_one], jacobian[is_one], mix[is_one] = 1.0, 0.0, 0.0
+        ratio[is_one], jacobian[is_one], reciprocal[is_one] = 1.0, 0.0, 0.0
+        mix = sparse.hstack([self.mix * reciprocal, other.mix * (-ratio * reciprocal)], format="csr")
         return Effect(ratio[:, 0], jacobian, mix, np.concatenate([self.rows, other.rows]))

@@ -13,17 +13,21 @@ Within a subgroup, w sums to 1 over its rows and is 0 elsewhere. The second term
 design is still that of the whole sample: this is a domain estimate (Särndal, Swensson and Wretman 1992, ch. 10).
 """
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from skcbs._designs.background import BackgroundStrata
 from skcbs._estimation.solution import Solution
 from skcbs._estimators.header import describe_covariance
 from skcbs._inputs.messages import listing
+from skcbs._likelihoods.class_scores import SoftmaxScores, rmatvec_by_group
 from skcbs._likelihoods.scores import Scores
 from skcbs._models.index import Index
+from skcbs._models.logit import Softmax
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.weights import weigh
 from skcbs._results.estimates import Estimates
@@ -38,8 +42,34 @@ from skcbs.inspection._subgroups import LEAST_SIZE, Subgroups
 
 _ROUNDING = 1e-5  # a relative size that is only the error of the solver or of a finite difference
 
-Quantity = Callable[[np.ndarray, slice], tuple[np.ndarray, np.ndarray]]
-"""From a block's index and its rows, Q numbers per row, (Q, m), and their gradient in the index, (Q, K, m)."""
+# Only the terms' own variances are shown, and a meat finds their covariances too. Batches keep that cost linear.
+_TERMS_PER_BATCH = 128
+
+
+class AveragedBlock(NamedTuple):
+    """A block of m averaged rows: its `data` in the index, the index's `values`, (K, m), and the rows' `weights`."""
+
+    index: Index
+    rows: slice
+    data: Any
+    values: np.ndarray
+    weights: np.ndarray
+    subgroup: np.ndarray | None
+    n_subgroups: int
+
+    def jacobian(self, gradients: np.ndarray) -> np.ndarray:
+        """Σ w_i Z_i' g_i in each subgroup, (Q, G, P), for gradients in the index of shape (Q, K, m)."""
+        weighted = (gradient * self.weights for gradient in gradients)
+        return np.array([rmatvec_by_group(self.index, self.data, g, self.subgroup, self.n_subgroups) for g in weighted])
+
+    def score_sums(self, proba: np.ndarray, classes: list[int], factors: np.ndarray) -> np.ndarray:
+        """Σ w_i a_ic Z_i' s_ic, (G, C, P), for factors a, (C, m), and the scores s of a softmax at `proba`."""
+        weighted = factors * self.weights
+        return SoftmaxScores(proba).sums(self.index, self.data, classes, weighted, self.subgroup, self.n_subgroups)
+
+
+Quantity = Callable[[AveragedBlock], tuple[np.ndarray, np.ndarray]]
+"""Gives Q numbers per row, (Q, m), and the jacobian of their weighted sum in each subgroup, (Q, G, P)."""
 
 
 class Averager:
@@ -72,24 +102,31 @@ class Averager:
 
         def block_sums(rows: slice) -> tuple:
             data, weights = index.block(rows), self.weights[rows]
-            by_row[:, rows], gradients = quantity(index.matvec(data, params), rows)
-            total = subgroups.sums(by_row[:, rows], weights, rows)
-            jacobian = [subgroups.rmatvec(index, data, gradient * weights, rows) for gradient in gradients]
-            return total.ravel(), np.concatenate(jacobian)
+            subgroup = None if subgroups.codes is None else subgroups.codes[rows]
+            block = AveragedBlock(index, rows, data, index.matvec(data, params), weights, subgroup, len(subgroups))
+            by_row[:, rows], jacobian = quantity(block)
+            return subgroups.sums(by_row[:, rows], weights, rows).ravel(), jacobian.reshape(-1, index.n_params)
 
-        width = index.width + 2 * size * index.height
+        n_terms = size * len(subgroups)
         with np.errstate(all="ignore"):
-            estimate, jacobian = sum_blocks(block_sums, index.n_rows, width)
-        return Effect(estimate, jacobian, np.eye(size).repeat(len(subgroups), axis=0), by_row)
+            estimate, jacobian = sum_blocks(block_sums, index.n_rows, index.width + 2 * size, n_terms * index.n_params)
+        mix = sparse.eye_array(size, format="csr")[np.arange(size).repeat(len(subgroups))]
+        return Effect(estimate, jacobian, mix, by_row)
 
     def risks(self, index: Index, factor: np.ndarray | None = None) -> Effect:
         """The average probability of each class, times each row's `factor`."""
+        link, classes = self.predictor.model.link, self.classes
 
-        def quantity(values: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            risk = response(self.predictor.model.link, values, self.classes)
-            return weigh(risk.proba, factor, rows), weigh(risk.gradient, factor, rows)
+        def of_any_link(block: AveragedBlock) -> tuple[np.ndarray, np.ndarray]:
+            risk = response(link, block.values, classes)
+            return weigh(risk.proba, factor, block.rows), block.jacobian(weigh(risk.gradient, factor, block.rows))
 
-        return self.average(index, quantity, len(self.classes))
+        def of_softmax(block: AveragedBlock) -> tuple[np.ndarray, np.ndarray]:
+            proba = link.proba(block.values)
+            risk = weigh(proba[classes], factor, block.rows)
+            return risk, block.score_sums(proba, classes, risk).swapaxes(0, 1)  # ∇p = p ∇ log p
+
+        return self.average(index, of_softmax if isinstance(link, Softmax) else of_any_link, len(classes))
 
     def report(
         self, effect: Effect, terms: Sequence[Any], scale: Scale, facts: dict[str, str], **table: Any
@@ -149,7 +186,10 @@ class Averager:
         # Every row has an influence on every subgroup. One subgroup at a time keeps those to the size of one table's.
         for position in np.flatnonzero(~too_small).tolist():
             terms = np.arange(position, len(variance), len(self.subgroups))
-            variance[terms] = self._variance(effect.take(terms), position, scores, fit.covariance.unseen)
+            # A clustered meat is repaired as a whole, where it is not positive, so its terms stay together.
+            n_batches = 1 if study.problem.clusters else math.ceil(len(terms) / _TERMS_PER_BATCH)
+            for batch in np.array_split(terms, n_batches):
+                variance[batch] = self._variance(effect.take(batch), position, scores, fit.covariance.unseen)
         # The design can fix an effect, as known shares fix the average risk. Its variance is then only rounding.
         model_variance = _quadratic(effect.jacobian, fit.solution.bread)
         is_fixed = np.abs(variance) <= _ROUNDING**2 * model_variance
@@ -187,16 +227,17 @@ class Averager:
     def _add_averaging(self, influence: np.ndarray, effect: Effect, subgroup: int) -> None:
         """Add a_i = (∂f/∂m) w_i (q_i − m) to the influences of the subgroup's rows."""
         members = self.subgroups.members(subgroup)
-        values, weights = effect.rows[:, members], self.weights[members]
+        mix, values = effect.averages_used()
+        values, weights = values[:, members], self.weights[members]
         mean = np.dot(values, weights)[:, None]
         own = influence[members]
 
         def add(rows: slice) -> tuple:
             deviations = (values[:, rows] - mean) * weights[rows]
-            own[rows] += np.dot(deviations.T, effect.mix.T)
+            own[rows] += np.dot(deviations.T, mix.T)
             return ()
 
-        sum_blocks(add, len(weights), sum(effect.mix.shape))
+        sum_blocks(add, len(weights), sum(mix.shape))
         influence[members] = own
 
 

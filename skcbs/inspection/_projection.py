@@ -1,9 +1,13 @@
 """Rows' scores times a matrix, which turns them into influences."""
 
+from typing import Any
+
 import numpy as np
 
 from skcbs._likelihoods.scores import Scores
-from skcbs._models.index import LinearIndex
+from skcbs._models.index import Index, LinearIndex
+from skcbs._models.rebased import available_values
+from skcbs._numerics import matrix as blas
 from skcbs._numerics.blocks import sum_blocks
 
 
@@ -26,3 +30,13 @@ def project(scores: Scores, matrix: np.ndarray) -> np.ndarray:
 
     sum_blocks(fill, index.n_rows, index.width + sum(matrix.shape))
     return result
+
+
+def index_moves(index: Index, data: Any, matrix: np.ndarray) -> np.ndarray:
+    """How each column of the matrix, (P, D), moves the index of a block of rows: Z_i @ matrix, of shape (K, D, m)."""
+    if not isinstance(index, LinearIndex):
+        return np.stack([available_values(index, data, column) for column in matrix.T], axis=1)
+    first, moves = int(index.intercept), np.zeros((index.height, matrix.shape[1], data.shape[0]))
+    for k, of_class in zip(index.active, np.split(matrix, len(index.active)), strict=True):
+        np.add(blas.project(data, of_class[first:].T), of_class[0, :, None] if first else 0.0, out=moves[k])
+    return moves

@@ -14,6 +14,7 @@ from skcbs.inspection._analytic import Directions, is_indicator
 from skcbs.inspection._columns import InputColumn, column_keys, find_column
 from skcbs.inspection._delta import Effect
 from skcbs.inspection._effect import Averager
+from skcbs.inspection._multinomial import SoftmaxDirections
 from skcbs.inspection._probe import MOST_LEVELS, Nudge, Probe, unused
 
 
@@ -47,7 +48,7 @@ def column_slopes(averager: Averager, columns: Any, elastic: bool) -> FeatureSlo
 
 def _of_features(averager: Averager, keys: list[Any], named: bool, elastic: bool) -> FeatureSlopes | None:
     X = averager.study.X
-    directions = Directions(averager)
+    directions = Directions(averager) if averager.predictor.model.height == 1 else SoftmaxDirections(averager)
     features = directions.features.columns or column_keys(X)
     used, indicator = directions.used(), directions.indicators()
     position_of = {key: k for k, key in enumerate(features) if used[k]}

@@ -10,8 +10,9 @@ from skcbs._estimators.header import describe_design
 from skcbs._estimators.parametric import ParametricLogit
 from skcbs._estimators.wesml import WESMLClassifier
 from skcbs._inputs.messages import listing
-from skcbs._likelihoods.problem import Problem
+from skcbs._models.index import Index
 from skcbs._models.link import Link
+from skcbs._numerics.blocks import sum_blocks
 from skcbs._results.estimates import check_level
 from skcbs._results.printout import number
 from skcbs.exceptions import DesignError
@@ -138,7 +139,7 @@ def _check_comparable(weighted: Study, efficient: Study) -> None:
     }
     if all(same.values()):
         params = efficient.predictor.solution.params
-        same["features"] = np.allclose(_values(first, params), _values(second, params))
+        same["features"] = _same_index(first.index, second.index, params)
     if not all(same.values()):
         differing = " and ".join(name for name, equal in same.items() if not equal)
         raise ValueError(f"The two fits have different {differing}, and may differ only in the estimator.")
@@ -153,5 +154,9 @@ def _same_design(first: Strata, second: Strata) -> bool:
     return same_kind and np.allclose(first.weights(), second.weights(), atol=0)
 
 
-def _values(problem: Problem, params: np.ndarray) -> np.ndarray:
-    return problem.index.matvec(problem.index.block(slice(0, problem.index.n_rows)), params)
+def _same_index(first: Index, second: Index, params: np.ndarray) -> bool:
+    def differs(rows: slice) -> tuple:
+        values = [index.matvec(index.block(rows), params) for index in (first, second)]
+        return (int(not np.allclose(*values)),)
+
+    return not sum_blocks(differs, first.n_rows, first.width + second.width)[0]

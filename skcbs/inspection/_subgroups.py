@@ -14,7 +14,6 @@ from skcbs._inputs.factorize import factorize_integers
 from skcbs._inputs.frames import as_series, is_lazy, n_rows, name_of, take_rows
 from skcbs._inputs.labels import Codes, encode, plain, plain_list
 from skcbs._inputs.messages import listing
-from skcbs._models.index import Index
 from skcbs._numerics.linalg import divide
 from skcbs._numerics.weights import unweigh
 from skcbs.inspection._columns import InputColumn, column_keys, in_declared_order
@@ -92,12 +91,6 @@ class Subgroups:
         if self.codes is None:
             return np.dot(values, weights)[:, None]
         return np.array([np.bincount(self.codes[rows], one * weights, len(self)) for one in values])
-
-    def rmatvec(self, index: Index, data: Any, residual: np.ndarray, rows: slice) -> np.ndarray:
-        """Σ Z_i' r_i in each subgroup, (G, P), for one block of rows."""
-        if self.codes is None:
-            return index.rmatvec(data, residual)[None]
-        return index.rmatvec_groups(data, residual, self.codes[rows], len(self))
 
     def too_small(self, study: Study) -> np.ndarray:
         """Which subgroups have too few rows or clusters to show how much their average varies.

@@ -1,12 +1,11 @@
 """The variance of the specification test's statistic, against a list of every way that the outcomes can fall."""
 
 from itertools import product
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from skcbs.inspection._gap import _excess_variance
+from skcbs.inspection._gap import _cumulants
 
 
 @pytest.mark.parametrize("frequency", [None, np.array([2.0, 1.0, 2.0])])
@@ -29,7 +28,6 @@ def test_the_excess_variance_is_that_over_every_outcome(n_classes, frequency):
     assert probability @ statistic == pytest.approx(df)
     variance = probability @ (statistic - df) ** 2
 
-    rows = SimpleNamespace(frequency=frequency)
-    problem = SimpleNamespace(index=SimpleNamespace(n_rows=n_rows), strata=SimpleNamespace(rows=rows))
-    of_rows = (influence * repeats[:, None]).reshape(-1, df)
-    assert _excess_variance(of_rows, chance.ravel(), problem) == pytest.approx(variance - 2 * df, rel=1e-10)
+    trace, cumulant = _cumulants(influence.swapaxes(1, 2), chance)
+    assert trace @ repeats == pytest.approx(df)
+    assert cumulant @ repeats == pytest.approx(variance - 2 * df, rel=1e-10)
