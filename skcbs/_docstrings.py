@@ -255,6 +255,46 @@ X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
 y : array-like of shape (n_rows,), or str, default=None
     The labels. A sampler or an skcbs estimator also takes the name of the column of X that holds them.
 """,
+    # Inspection.
+    "fitted_model": """
+model : estimator or pipeline
+    A fitted skcbs estimator that has coefficients, or a pipeline or a search that ends in one.
+""",
+    "fitted_rows": """
+X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
+    The raw rows that ``fit`` was given, which are the whole population if a sampler drew from them. Other rows are
+    refused.
+y : array-like of shape (n_rows,), or str
+    The labels that ``fit`` was given.
+""",
+    "fitted_values": """
+sample_weight : array-like of shape (n_rows,), default=None
+    The frequencies that ``fit`` was given, if any.
+cells : array-like of shape (n_rows,) or (n_rows, n_cell_columns), default=None
+    The cells that ``fit`` was given, if any.
+""",
+    "fitted_cluster": """
+cluster : array-like of shape (n_rows,) or (n_rows, n_ways), or Dyadic, default=None
+    The clusters that ``fit`` was given, if any.
+""",
+    "any_rows": """
+X : array-like, sparse matrix or data frame of shape (n_rows, n_columns)
+    Any rows, in the raw columns that ``model`` takes.
+""",
+    "by": """
+by : str, list of str or array-like of shape (n_rows,), default=None
+    A column of X, several, or a value for each row. The average is then taken within each level, and a term ends as
+    in ``"| sex = F"``. The model need not use the column. There may be up to 100 subgroups, and one of under 10
+    effective rows or clusters gets no interval. By default the average is over the whole population.
+""",
+    "reported_class": """
+pos_label : label, default=None
+    The class whose risk is reported. By default it is the event, or each of more than two classes.
+""",
+    "interval_level": """
+level : float, default=0.95
+    The confidence level of the intervals.
+""",
     # Metrics, planning and plots.
     "scored_design": """
 design : design or sampler
@@ -334,6 +374,9 @@ Studies. International Agency for Research on Cancer.
 """,
     "breslow_cain_1988": """
 Breslow, N. E. and Cain, K. C. (1988). Logistic regression for two-stage case-control data. Biometrika 75, 11–20.
+""",
+    "graubard_korn_1999": """
+Graubard, B. I. and Korn, E. L. (1999). Predictive margins with survey data. Biometrics 55, 652–659.
 """,
     "manski_mcfadden_1981": """
 Manski, C. F. and McFadden, D. (1981). Alternative estimators and sample designs for discrete choice analysis. In

@@ -16,7 +16,6 @@ from skcbs._estimation.conditional import ConditionalEstimate
 from skcbs._estimation.estimate import Estimate
 from skcbs._estimation.solution import Options
 from skcbs._inputs.messages import warn
-from skcbs._likelihoods.class_scores import pass_width
 from skcbs._likelihoods.leave_one_out import Pairs
 from skcbs._models.link import LogitFamily, own_values
 from skcbs._numerics.blocks import sum_blocks
@@ -139,8 +138,10 @@ def _in_tested_scores(covariance: Pairs, starts: np.ndarray, added: _AddedTerms)
     """A covariance of the scores of the cells' log rates and of the parameters, as one of the tested scores."""
     among_added, cross = _pooled(covariance.rates, covariance.cross, starts)
     from_added, from_params = added.from_added, added.from_params
+    of_added = from_added.T @ among_added @ from_added
+    of_params = from_params.T @ covariance.params @ from_params
     between = from_added.T @ cross @ from_params
-    return from_added.T @ among_added @ from_added - between - between.T + from_params.T @ covariance.params @ from_params
+    return of_added + of_params - between - between.T
 
 
 def _rates_test(estimate: ConditionalEstimate) -> ScoreTest:
@@ -161,7 +162,7 @@ def _rates_test(estimate: ConditionalEstimate) -> ScoreTest:
         cross = index.rmatvec(data, tilt.centred.mix(weighted))
         return gradient, information, cross
 
-    gradient, information, cross = sum_blocks(part, index.n_rows, pass_width(index))
+    gradient, information, cross = sum_blocks(part, index.n_rows, 2 * index.width)
     added = _beyond_features(estimate, np.array([gradient]), np.array([[information]]), cross[None])
     # Rates that favour surprising rows make the score negative. A cross-fitted guide makes it positive with no bias,
     # since each half's rates carry the other half's noise, so the test is one-sided.

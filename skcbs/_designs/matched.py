@@ -10,6 +10,7 @@ from skcbs._designs.entries import read_table
 from skcbs._designs.event import case_position
 from skcbs._designs.pool import Pool
 from skcbs._designs.rows import Rows
+from skcbs._designs.strata import stratum_rates
 from skcbs._designs.tables import Table, align_table
 from skcbs._designs.totals.strata import PlannedDraw, totals_of
 from skcbs._docstrings import with_shared_text
@@ -112,9 +113,10 @@ class MatchedSample(Design):
         """At [t, y, j]: move one unit of cell t from class y to class j, and see what rate the rule gives class j."""
         one_unit = np.eye(counts.shape[1])
         without_it = np.maximum(counts[:, None, :] - one_unit, 0)
-        moved = without_it[:, :, None, :] + one_unit  # the counts, by cell, class left and class joined
-        sizes = matched_sizes(moved, case, self.ratio, self.min_controls)
-        return np.diagonal(sizes, axis1=2, axis2=3) / np.diagonal(moved, axis1=2, axis2=3)
+        # A class's size depends only on its own count and on the cases', so the unit can join every class of controls
+        # at once. Cases are all drawn, however many they are.
+        joined = without_it + (1 - one_unit[case])
+        return stratum_rates(matched_sizes(joined, case, self.ratio, self.min_controls), joined)
 
     def _unreachable(self, counts: np.ndarray, planned: np.ndarray, case: int) -> str | None:
         missed = counts[planned == 0].sum() / counts.sum()

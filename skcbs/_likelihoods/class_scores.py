@@ -13,12 +13,12 @@ import numpy as np
 from skcbs._models.choice_index import ChoiceIndex
 from skcbs._models.index import Index, LinearIndex
 from skcbs._models.link import Link, LogitFamily
-from skcbs._models.logit import Softmax
+from skcbs._models.logit import Softmax, softmax_information
 from skcbs._models.rebased import RebasedIndex, available_values
 from skcbs._numerics.groups import group_products
-from skcbs._numerics.matrix import group_sums
+from skcbs._numerics.row_matrices import RowMatrices, Weights, sums_of_others
 
-_FEW_CLASSES = 4  # up to here a pass for each class, which keeps sparse rows sparse, is as fast as one matrix product
+_FEW_SUMS = 4  # up to here a pass for each sum is as fast as one matrix product, however few the parameters
 _SHARED = -1  # the owner of a parameter that moves the index of several classes
 
 
@@ -33,8 +33,12 @@ class ClassScores:
         """Σ_j a_j s_j, (K, m)."""
         raise NotImplementedError
 
-    def outer(self, weights: np.ndarray) -> np.ndarray:
+    def outer(self, weights: np.ndarray) -> Weights:
         """Σ_j a_j s_j s_j', (K, K, m)."""
+        raise NotImplementedError
+
+    def variances(self, covariance: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+        """The variance of each a_j s_j' v, (J, m), where the index v has this covariance, (K, K, m)."""
         raise NotImplementedError
 
     def along(self, moves: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
@@ -44,10 +48,6 @@ class ClassScores:
     def centred(self, proba: np.ndarray) -> "ClassScores":
         """The scores less their mean under these probabilities."""
         raise NotImplementedError
-
-    def gram(self, index: Index, data: Any, weights: np.ndarray) -> np.ndarray:
-        """Σ_i Σ_j a_ij Z_i' s_ij s_ij' Z_i, (P, P)."""
-        return index.gram(data, self.outer(weights))
 
     def sums(
         self,
@@ -77,8 +77,12 @@ class ListedScores(ClassScores):
     def mix(self, weights: np.ndarray) -> np.ndarray:
         return np.einsum("jm,jkm->km", weights, self.scores)
 
-    def outer(self, weights: np.ndarray) -> np.ndarray:
+    def outer(self, weights: np.ndarray) -> Weights:
         return np.einsum("jkm,jlm->klm", weights[:, None] * self.scores, self.scores)
+
+    def variances(self, covariance: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+        weighted = self.scores.swapaxes(0, 1) * weights
+        return np.einsum("kjm,klm,ljm->jm", weighted, covariance, weighted)
 
     def along(self, moves: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
         return np.einsum("kjm,kdm->jdm", self.scores.swapaxes(0, 1) * weights, moves)
@@ -104,15 +108,24 @@ class SoftmaxScores(ClassScores):
 
     def mix(self, weights: np.ndarray) -> np.ndarray:
         """Entry k is a_k Σ_(j ≠ k) p_j − p_k Σ_(j ≠ k) a_j."""
-        return weights * _sum_of_others(self.proba) - self.proba * _sum_of_others(weights)
+        return weights * sums_of_others(self.proba) - self.proba * sums_of_others(weights)
 
-    def outer(self, weights: np.ndarray) -> np.ndarray:
-        half = self._partner(weights)[:, None] * self.proba
-        outer = -(half + half.transpose(1, 0, 2))
-        diagonal = np.einsum("jjm->jm", outer)  # a view
-        diagonal[:] = 0.0
-        diagonal -= outer.sum(axis=1)
-        return outer
+    def outer(self, weights: np.ndarray) -> Weights:
+        """It is diag(a) − ap' − pa' + (Σ a) pp', which is diag(p) − pp' if the weights are p itself."""
+        proba = self.proba
+        if weights is proba:
+            return softmax_information(proba)
+        diagonal = weights * sums_of_others(proba) ** 2 + sums_of_others(weights) * proba**2
+        return RowMatrices(diagonal, proba, weights.sum(axis=0) * proba - 2 * weights, np.ones(proba.shape[1]))
+
+    def variances(self, covariance: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+        """s_j' V s_j = V_jj − 2 (Vp)_j + p'Vp. That would be only rounding where p_j is near 1, so not for the top."""
+        with_mean = np.einsum("jkm,km->jm", covariance, self.proba)
+        variances = np.einsum("jjm->jm", covariance) - 2 * with_mean + (self.proba * with_mean).sum(axis=0)
+        is_top = self.proba.argmax(axis=0) == np.arange(len(variances))[:, None]
+        top = self.mix(is_top * weights)
+        of_top = (top * np.einsum("jkm,km->jm", covariance, top)).sum(axis=0)
+        return np.where(is_top, of_top, variances * np.where(is_top, 0.0, weights) ** 2)
 
     def along(self, moves: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
         slopes = moves - np.einsum("km,kdm->dm", self.proba, moves)
@@ -121,12 +134,6 @@ class SoftmaxScores(ClassScores):
 
     def centred(self, proba: np.ndarray) -> "SoftmaxScores":
         return SoftmaxScores(proba)
-
-    def gram(self, index: Index, data: Any, weights: np.ndarray) -> np.ndarray:
-        if len(weights) <= _FEW_CLASSES:
-            return super().gram(index, data, weights)
-        half = np.dot(index.rmatvec_rows(data, self._partner(weights)).T, index.rmatvec_rows(data, self.proba))
-        return _diagonal_gram(index, data, weights) - half - half.T
 
     def sums(
         self,
@@ -148,14 +155,10 @@ class SoftmaxScores(ClassScores):
         positions, params = np.nonzero(np.equal.outer(classes, owners))
         sums[:, positions, params] += own[:, params]
         ones = np.ones((1, weights.shape[1]))
-        for param in np.flatnonzero(owners == _SHARED):
+        for param in np.flatnonzero(owners == _SHARED).tolist():
             values = weights * _column(index, data, param)[classes]
             sums[:, :, param] += group_products(values, ones, groups, n_groups)[:, :, 0]
         return sums
-
-    def _partner(self, weights: np.ndarray) -> np.ndarray:
-        """The u for which Σ_j a_j s_j s_j' = diag(a) − u p' − p u'."""
-        return weights - self.proba * (weights.sum(axis=0) / 2)
 
 
 class ClassTerms(NamedTuple):
@@ -175,14 +178,13 @@ def every_class(link: Link, values: np.ndarray, with_hessian: bool = False) -> C
         log_p = link.log_proba(values)
         return ClassTerms(log_p, SoftmaxScores(np.exp(log_p)), None)
     log_p, scores, information = link.every_class(values, with_hessian and not isinstance(link, LogitFamily))
+    assert not isinstance(information, RowMatrices)
     return ClassTerms(log_p, ListedScores(scores), information)
 
 
 def pass_width(index: Index) -> int:
-    """About how many floats a pass over every class's scores touches per row."""
-    if index.height <= _FEW_CLASSES:
-        return index.width * max(index.height, 2)
-    return 4 * index.n_params + 16 * index.height
+    """About how many floats a pass touches per row, if it takes `sums` over every class."""
+    return 2 * index.width + (0 if _are_few(index.height, index) else index.n_params)
 
 
 def rmatvec_by_group(
@@ -191,9 +193,7 @@ def rmatvec_by_group(
     """Σ Z_i' r_i in each group, (n_groups, P). Without `groups`, all rows are one group."""
     if groups is None:
         return index.rmatvec(data, residual)[None]
-    if index.height <= _FEW_CLASSES:
-        return index.rmatvec_groups(data, residual, groups, n_groups)
-    return group_sums(index.rmatvec_rows(data, residual), np.ones(len(groups)), groups, n_groups)[1]
+    return index.rmatvec_groups(data, residual, groups, n_groups)
 
 
 def weighted_sums(
@@ -207,15 +207,7 @@ def weighted_sums(
 
 def _are_few(n_sums: int, index: Index) -> bool:
     """Whether a pass for each sum, which keeps sparse rows sparse, touches less than the rows' whole scores would."""
-    return n_sums <= max(_FEW_CLASSES, index.n_params / index.height)
-
-
-def _sum_of_others(values: np.ndarray) -> np.ndarray:
-    """For each class, the sum over the classes before it and those after it."""
-    others = np.zeros(values.shape)
-    others[1:] = np.cumsum(values[:-1], axis=0)
-    others[:-1] += np.cumsum(values[:0:-1], axis=0)[::-1]
-    return others
+    return n_sums <= max(_FEW_SUMS, index.n_params / index.height)
 
 
 def _owners(index: Index) -> np.ndarray:
@@ -233,16 +225,3 @@ def _owners(index: Index) -> np.ndarray:
 def _column(index: Index, data: Any, param: int) -> np.ndarray:
     """One column of each Z_i, (K, m)."""
     return available_values(index, data, np.eye(1, index.n_params, param)[0])
-
-
-def _diagonal_gram(index: Index, data: Any, weights: np.ndarray) -> np.ndarray:
-    """Σ Z_i' diag(a_i) Z_i, in which parameters of different classes never meet."""
-    owners, gram = _owners(index), np.zeros((index.n_params, index.n_params))
-    features = index.rmatvec_rows(data, np.ones_like(weights))
-    for outcome, weight in enumerate(weights):
-        own = np.flatnonzero(owners == outcome)
-        block = features[:, own]
-        gram[np.ix_(own, own)] = np.dot(block.T * weight, block)
-    for param in np.flatnonzero(owners == _SHARED):
-        gram[param] = gram[:, param] = index.rmatvec(data, weights * _column(index, data, param))
-    return gram

@@ -100,10 +100,10 @@ class ConditionalLikelihood(RowLikelihood):
 
         def part(rows: slice) -> tuple:
             data = index.block(rows)
-            tilt = self.tilt(data, params, rows)
-            return (tilt.centred.gram(index, data, weigh(tilt.proba, self.weight, rows)),)
+            information = self.tilt(data, params, rows).expected_information()
+            return (index.gram(data, weigh(information, self.weight, rows)),)
 
-        return sum_blocks(part, index.n_rows, pass_width(index), index.n_params**2)[0]
+        return sum_blocks(part, index.n_rows, index.width, index.n_params**2)[0]
 
     def cell_moments(self, params: np.ndarray, cells: np.ndarray, n_cells: int) -> CellMoments:
         """The derivatives in the log rates, where `cells` numbers each row's cell."""

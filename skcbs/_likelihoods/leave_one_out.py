@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skcbs._designs.strata import ClassRates, Strata
-from skcbs._likelihoods.class_scores import every_class, pass_width, rmatvec_by_group
+from skcbs._likelihoods.class_scores import every_class
 from skcbs._likelihoods.conditional import ConditionalLikelihood
 from skcbs._likelihoods.problem import Problem
 from skcbs._models.index import index_values
@@ -51,7 +51,7 @@ class _Moves(NamedTuple):
 
 
 class _Run(NamedTuple):
-    """Neighbouring cells, and the likelihood of their rows. Its table of rates has a column for each of their strata."""
+    """Neighbouring cells, and the likelihood of their rows. Its table of rates has a column per stratum."""
 
     cells: slice
     likelihood: ConditionalLikelihood
@@ -127,9 +127,9 @@ def _moves(run: _Run, params: np.ndarray, step: int) -> _Moves:
         move = weigh(residual_under(other_stratum) - residual_under(stratum), likelihood.weight, rows)
         in_index = scores.mix(move)  # a row's score is Σ_j (1[y = j] − P*_j) s_j
         by_rates = np.column_stack([np.bincount(stratum, one_class, n_strata) for one_class in move])
-        return rmatvec_by_group(index, data, in_index, stratum, n_strata), by_rates
+        return index.rmatvec_groups(data, in_index, stratum, n_strata), by_rates
 
-    sums = sum_blocks(part, index.n_rows, pass_width(index), n_strata * index.n_params)
+    sums = sum_blocks(part, index.n_rows, 2 * index.width, n_strata * index.n_params)
     return _Moves(*(total.reshape(n_strata // n_classes, n_classes, -1) for total in sums))
 
 

@@ -93,7 +93,7 @@ class ProfileLikelihood:
             return (
                 weigh(own_values(tilt.terms.log_p, outcome), frequency, rows).sum(),  # F has the rest, −Σ log D
                 index.rmatvec(data, residual[:, rows]),
-                tilt.gram(index, data, is_own, None if frequency is None else frequency[rows]),
+                index.gram(data, weigh(tilt.information(is_own), frequency, rows)),
                 tilt.centred.sums(index, data, range(strata.n_classes), by_class, self.cell[rows], n_cells),
             )
 

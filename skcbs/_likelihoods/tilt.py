@@ -4,14 +4,13 @@ With the sampling rates as multipliers, P* is a row's chance of each class given
 Cosslett's profile likelihood has the same form, with multipliers that are estimated.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from skcbs._likelihoods.class_scores import ClassScores, ClassTerms, every_class
-from skcbs._models.index import Index
 from skcbs._models.link import Link, Terms, own_values
-from skcbs._numerics.weights import weigh
+from skcbs._numerics.row_matrices import Weights
 
 
 class Tilt(NamedTuple):
@@ -53,24 +52,21 @@ class Tilt(NamedTuple):
         """The terms of log(P_y / D)."""
         is_own = self.indicators(outcome)
         log_p = own_values(self.terms.log_p, outcome) - np.log(self.total)
-        return Terms(log_p, self.centred.mix(is_own), self._information(is_own) if with_hessian else None)
+        return Terms(log_p, self.centred.mix(is_own), self.information(is_own) if with_hessian else None)
 
     def indicators(self, outcome: np.ndarray) -> np.ndarray:
         """1[y = j], of shape (n_classes, m)."""
         return (outcome == np.arange(len(self.ratio))[:, None]).astype(float)
 
-    def gram(self, index: Index, data: Any, chance: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
-        """The rows' information about the parameters, (P, P), if they have each class with this `chance`."""
-        if self.terms.information is None:
-            return self.centred.gram(index, data, weigh(self.proba, weight))
-        return index.gram(data, weigh(self._information(chance), weight))
+    def expected_information(self) -> Weights:
+        """Σ_j P*_j c_j c_j', of shape (K, K, m)."""
+        return self.centred.outer(self.proba)
 
-    def _information(self, chance: np.ndarray) -> np.ndarray:
-        """Σ_j P*_j c_j c_j' + Σ_j (chance_j − P*_j) I_j, where I_j is the information of log P_j.
+    def information(self, is_own: np.ndarray) -> Weights:
+        """The expected information plus Σ_j (1[y = j] − P*_j) I_j, where I_j is the information of log P_j.
 
-        In the logit family every class has the same I_j, so the second sum is zero.
+        In the logit family every class has the same I_j, so that sum is zero.
         """
-        information = self.centred.outer(self.proba)
-        if self.terms.information is not None:
-            information += np.einsum("jm,jklm->klm", chance - self.proba, self.terms.information)
-        return information
+        if self.terms.information is None:
+            return self.expected_information()
+        return self.expected_information() + np.einsum("jm,jklm->klm", is_own - self.proba, self.terms.information)

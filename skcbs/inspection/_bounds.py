@@ -17,6 +17,7 @@ import numpy as np
 from scipy import special
 
 from skcbs._covariance.information import Information
+from skcbs._docstrings import with_shared_text
 from skcbs._estimation.estimate import Method
 from skcbs._results.estimates import make_frame, normal_quantile
 from skcbs._results.printout import Printout, Shown, interval_heading, number, shown_rows
@@ -28,18 +29,39 @@ from skcbs.inspection._predictor import Predictor
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RiskBounds(Shown):
-    """What `risk_bounds` returns.
+    """Bounds on each row's risk, over a range of prevalences.
+
+    `risk_bounds` returns it. It prints as a table.
 
     Attributes
     ----------
     terms : ndarray of shape (n_rows,)
-    low, high : ndarray of shape (n_rows,)
-        The least and the greatest estimated risk over the range of prevalences.
-    conf_low, conf_high : ndarray of shape (n_rows,)
-        An interval that contains the confidence interval at every prevalence in the range. NaN for a risk that rests
-        on a separated or aliased term.
+        The rows' names: a pandas index, or else their positions.
+    low : ndarray of shape (n_rows,)
+        The estimated risk at the lowest prevalence.
+    high : ndarray of shape (n_rows,)
+        The estimated risk at the highest prevalence.
+    conf_low : ndarray of shape (n_rows,)
+        The lower limit of an interval that contains the confidence interval at every prevalence in the range. NaN for
+        a risk that rests on a separated or aliased term.
+    conf_high : ndarray of shape (n_rows,)
+        The upper limit of that interval.
     level : float
-    facts : dict
+        The confidence level of the intervals.
+    facts : dict of str to str
+        The lines of the table's header, such as the model and the range of prevalences.
+
+    See Also
+    --------
+    risk_bounds : Finds the bounds.
+
+    Examples
+    --------
+    >>> from skcbs import PriorCorrectedLogit, UnknownShares, inspection
+    >>> exposed = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40
+    >>> model = PriorCorrectedLogit(UnknownShares()).fit(exposed, [1] * 50 + [0] * 50)
+    >>> inspection.risk_bounds(model, [[0], [1]], (0.002, 0.005)).to_frame().columns.tolist()
+    ['term', 'low', 'high', 'conf_low', 'conf_high']
     """
 
     terms: np.ndarray
@@ -50,8 +72,19 @@ class RiskBounds(Shown):
     level: float
     facts: Mapping[str, str]
 
+    @with_shared_text
     def to_frame(self, backend: str = "pandas") -> Any:
-        """The table as a data frame, as in `Estimates.to_frame`."""
+        """Convert the bounds to a data frame.
+
+        Parameters
+        ----------
+        $backend
+
+        Returns
+        -------
+        data frame of shape (n_rows, 5)
+            Its columns are ``term``, ``low``, ``high``, ``conf_low`` and ``conf_high``.
+        """
         numbers = {name: getattr(self, name) for name in ("low", "high", "conf_low", "conf_high")}
         return make_frame({"term": self.terms.tolist(), **numbers}, backend)
 
@@ -64,10 +97,11 @@ class RiskBounds(Shown):
         return Printout("Bounds on risks", self.facts, ["", "low", "high", *interval_heading(self.level)], rows, cut)
 
 
+@with_shared_text
 def risk_bounds(
     model: Any, X: Any, prevalence: tuple[float, float], *, pos_label: Any = None, level: float = 0.95
 ) -> RiskBounds:
-    """Bounds on each row's risk, where the prevalence is known only as a range (King and Zeng 2002).
+    """Bound each row's risk, where the prevalence is known only as a range.
 
     The prevalence only moves a logit's intercept, so each risk rises with it, and the bounds contain all between.
 
@@ -75,17 +109,27 @@ def risk_bounds(
     ----------
     model : estimator or pipeline
         A logit for two classes, with an intercept, fitted under `UnknownShares`.
-    X
-        Any rows, in the raw columns.
+    $any_rows
     prevalence : (float, float)
-        The lowest and the highest share of `pos_label` in the population.
-    pos_label : label, optional
-        The class whose prevalence is given, and whose risk is wanted. By default the event.
-    level : float, default=0.95
+        The lowest and the highest share of ``pos_label`` in the population.
+    pos_label : label, default=None
+        The class whose prevalence is given, and whose risk is wanted. By default it is the event.
+    $interval_level
 
     Returns
     -------
     RiskBounds
+        The least and the greatest risk of each row, and an interval around both.
+
+    See Also
+    --------
+    risk : Gives the risks where the prevalence is known.
+    skcbs.UnknownShares : The design of such a fit.
+
+    References
+    ----------
+    King, G. and Zeng, L. (2002). Estimating risk and rate levels, ratios and differences in case-control studies.
+    Statistics in Medicine 21, 1409–1427.
 
     Examples
     --------

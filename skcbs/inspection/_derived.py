@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from skcbs._docstrings import with_shared_text
 from skcbs._estimators.coefficients import Coefficients
 from skcbs._estimators.header import INTERVALS
 from skcbs._inputs.messages import listing
@@ -22,24 +23,33 @@ _MOST_LISTED = 20
 _FAR_MOVES = (-1e3, -1.0, 1.0, 1e3)  # in multiples of 1 + |b|, for a term that the data do not pin down
 
 
+@with_shared_text
 def derived(model: Any, function: Function | Mapping[str, Function], *, level: float = 0.95) -> Estimates:
-    """A function of the coefficients, such as a value of time, with its standard error by the delta method.
+    """Estimate a function of the coefficients, such as a value of time, with its standard error by the delta method.
 
     The interval is symmetric, and the p-value is against 0. For an odds ratio, derive its logarithm and exponentiate
     the limits. A result that depends on a separated, aliased or unidentified term has that term's remark.
 
     Parameters
     ----------
-    model : estimator or pipeline
-        Fitted.
-    function : callable, or dict of name to callable
+    $fitted_model
+    function : callable, or dict of str to callable
         Each takes a mapping from term to coefficient, as ``summary()`` shows them, and returns one number.
-    level : float, default=0.95
+    $interval_level
 
     Returns
     -------
     Estimates
         A term for each key of a dict. A lone function gives one term, "derived".
+
+    See Also
+    --------
+    wald_test : Tests several coefficients at once.
+    contrast : Compares risks, averaged over the population.
+
+    References
+    ----------
+    Oehlert, G. W. (1992). A note on the delta method. The American Statistician 46, 27–29.
 
     Examples
     --------

@@ -15,7 +15,8 @@ design is still that of the whole sample: this is a domain estimate (Särndal, S
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -46,7 +47,8 @@ _ROUNDING = 1e-5  # a relative size that is only the error of the solver or of a
 _TERMS_PER_BATCH = 128
 
 
-class AveragedBlock(NamedTuple):
+@dataclass(frozen=True)
+class AveragedBlock:
     """A block of m averaged rows: its `data` in the index, the index's `values`, (K, m), and the rows' `weights`."""
 
     index: Index

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 
-from skcbs._models.index import Index
+from skcbs._likelihoods.class_scores import every_class
+from skcbs._models.index import Index, variance_width
 from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.linalg import divide
 from skcbs._results.remarks import Remark, no_remarks
@@ -28,33 +29,45 @@ def row_log_odds(predictor: Predictor, index: Index, values: np.ndarray, classes
     The gradient of log(p / (1 − p)) in the index is g = ∇ log p / (1 − p). Its variance is g' S g, where S is the
     covariance of the row's index.
     """
-    with np.errstate(all="ignore"):
-        log_p, score, _ = predictor.model.link.every_class(values)
-        # 1 − p is summed from the other classes, which stays accurate where p is near 1.
-        log_rest = np.array([np.logaddexp.reduce(np.delete(log_p, c, axis=0)) for c in classes])
-        log_odds = log_p[classes] - log_rest
-        is_uncertain = np.isfinite(log_odds)  # a class that is impossible or certain has no gradient
-        gradient = score[classes] * (is_uncertain * divide(1, np.exp(log_rest)))[:, None]
-
-    def variance_under(matrix: np.ndarray) -> np.ndarray:
-        return np.einsum("ckm,klm,clm->mc", gradient, index_covariance(index, matrix), gradient).ravel()
-
     covariance = predictor.fit.predicting_covariance
-    if covariance is None:
-        error = np.full(log_odds.size, np.nan)
-    else:
-        error = np.sqrt(np.maximum(variance_under(covariance.matrix), 0))
+    is_shrunk = predictor.fit.shrunk is not None  # its ridge determines every term
+    excess = None if is_shrunk else predictor.prior_excess()
+    log_odds, error = np.empty((index.n_rows, len(classes))), np.full((index.n_rows, len(classes)), np.nan)
+    is_separated = np.zeros(log_odds.shape, dtype=bool)
+
+    def fill(rows: slice) -> tuple:
+        data = index.block(rows)
+        log_p, scores, _ = every_class(predictor.model.link, values[:, rows])
+        log_rest = _log_of_others(log_p)
+        of_block = log_p - log_rest
+        log_odds[rows] = of_block[classes].T
+        is_uncertain = np.isfinite(of_block)  # a class that is impossible or certain has no gradient
+        factor = is_uncertain * divide(1, np.exp(log_rest))
+        if covariance is not None:
+            variance = scores.variances(index.variance(data, covariance.matrix), factor)[classes]
+            error[rows] = np.sqrt(np.maximum(variance, 0)).T
+        if excess is not None:
+            is_separated[rows] = scores.variances(index.variance(data, excess), factor)[classes].T > 0
+        return ()
+
+    with np.errstate(all="ignore"):
+        sum_blocks(fill, index.n_rows, variance_width(index))
 
     remarks = no_remarks(log_odds.size)
-    if predictor.fit.shrunk is not None:  # its ridge determines every term
-        return LogOdds(log_odds.T.ravel(), error, remarks)
-    excess = predictor.prior_excess()
-    if excess is not None:
-        remarks[variance_under(excess) > 0] = Remark.SEPARATED
-    if predictor.solution.null is not None:
+    remarks[is_separated.ravel()] = Remark.SEPARATED
+    if not is_shrunk and predictor.solution.null is not None:
         is_unlike = _unlike_any_fitted(index, predictor.solution.null)
         remarks[is_unlike.repeat(len(classes))] = Remark.ALIASED
-    return LogOdds(log_odds.T.ravel(), error, remarks)
+    return LogOdds(log_odds.ravel(), error.ravel(), remarks)
+
+
+def _log_of_others(log_p: np.ndarray) -> np.ndarray:
+    """Each log(1 − p), summed from the classes before and after it, which stays accurate where p is near 1."""
+    if len(log_p) == 2:
+        return log_p[::-1]
+    before = np.logaddexp.accumulate(log_p[:-1])
+    after = np.logaddexp.accumulate(log_p[:0:-1])[::-1]
+    return np.vstack([after[0], np.logaddexp(before[:-1], after[1:]), before[-1]])
 
 
 def _unlike_any_fitted(index: Index, null: np.ndarray) -> np.ndarray:
@@ -80,7 +93,7 @@ def index_covariance(index: Index, covariance: np.ndarray) -> np.ndarray:
         variance[:, :, rows] = index.variance(index.block(rows), covariance)
         return ()
 
-    sum_blocks(fill, index.n_rows, index.width + index.n_params * index.height)
+    sum_blocks(fill, index.n_rows, variance_width(index))
     return variance
 
 

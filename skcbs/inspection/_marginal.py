@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.messages import listing
 from skcbs._results.estimates import Estimates
 from skcbs._results.scale import Scale
@@ -9,6 +10,7 @@ from skcbs.inspection._effect import Averager
 from skcbs.inspection._slopes import column_slopes
 
 
+@with_shared_text
 def marginal_effects(
     model: Any,
     X: Any,
@@ -22,21 +24,37 @@ def marginal_effects(
     cells: Any = None,
     cluster: Any = None,
 ) -> Estimates:
-    """How much the risk changes with each raw column, on average over the population.
+    """Estimate how much the risk changes with each raw column, on average over the population.
 
     A numeric column gives the average derivative, through every feature that is made of it. A 0/1 column gives the
     average change from 0 to 1, and a categorical one the change from its first level to each of the others.
 
     Parameters
     ----------
-    model, X, y, by, pos_label, level, sample_weight, cells, cluster
-        As in `contrast`.
-    columns : name or list of names, optional
-        By default, every column that the model uses, but those that say which alternatives are available.
+    $fitted_model
+    $fitted_rows
+    columns : str or list of str, default=None
+        The raw columns to report. By default they are all that the model uses, but those that say which alternatives
+        are available.
+    $by
+    $reported_class
+    $interval_level
+    $fitted_values
+    $fitted_cluster
 
     Returns
     -------
     Estimates
+        A term for each column, or for each of its levels but the first. With several classes, one per class.
+
+    See Also
+    --------
+    contrast : Compares the risks at two values of a column.
+    elasticities : Gives the changes in percent.
+
+    References
+    ----------
+    $graubard_korn_1999
 
     Examples
     --------
@@ -55,6 +73,7 @@ def marginal_effects(
     return averager.report(effect, terms, Scale.IDENTITY, facts, level=level, quantity="effect", title=title)
 
 
+@with_shared_text
 def elasticities(
     model: Any,
     X: Any,
@@ -67,21 +86,37 @@ def elasticities(
     cells: Any = None,
     cluster: Any = None,
 ) -> Estimates:
-    """The percentage change in a class's share of the population when a column rises by 1% for everybody.
+    """Estimate the percentage change in a class's share of the population when a column rises by 1% for everybody.
 
     This is the aggregate elasticity: the mean of people's own elasticities, weighted by their probabilities. With
     several classes, the term ``"air:cost_car"`` is the elasticity of air's share in the cost of a car.
 
     Parameters
     ----------
-    model, X, y, pos_label, level, sample_weight, cells, cluster
-        As in `contrast`.
-    columns : name or list of names, optional
-        By default, every numeric column that the model uses, but those that hold only 0 and 1.
+    $fitted_model
+    $fitted_rows
+    columns : str or list of str, default=None
+        The raw columns to report. By default they are the numeric ones that the model uses, but those that hold only 0
+        and 1.
+    $reported_class
+    $interval_level
+    $fitted_values
+    $fitted_cluster
 
     Returns
     -------
     Estimates
+        A term for each column. With several classes, one per class.
+
+    See Also
+    --------
+    marginal_effects : Gives the changes in the risk itself.
+    shares : Gives the shares after a change of any size.
+
+    References
+    ----------
+    Ben-Akiva, M. and Lerman, S. R. (1985). Discrete Choice Analysis: Theory and Application to Travel Demand. MIT
+    Press.
 
     Examples
     --------

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skcbs._likelihoods.class_scores import pass_width
 from skcbs._likelihoods.profile import ProfileLikelihood
 from skcbs._likelihoods.tilt import Tilt
 from skcbs._models.link import LogitFamily
@@ -57,7 +56,7 @@ class EveryOutcome:
         self.rates = self.strata.class_rates()
 
     def expected(self) -> Expected:
-        """A class's chance times its weight is P_j / D, and Σ_j P_j s_j s_j' is the mean of the classes' information."""
+        """A class's chance times its weight is P_j / D, and Σ_j P_j s_j s_j' is the classes' mean information."""
         index, sample = self.index, self.strata.rows
 
         def part(rows: slice) -> tuple:
@@ -70,20 +69,20 @@ class EveryOutcome:
                 unseen = weigh(drawn.proba - drawn.indicators(sample.outcome[rows]), sample.frequency, rows)
                 to_expected = index.gram(data, np.einsum("jm,jklm->klm", unseen, information))
             return (
-                scores.gram(index, data, mass),
+                index.gram(data, scores.outer(mass)),
                 to_expected,
-                scores.gram(index, data, mass * divide(1, drawn.multipliers)),
+                index.gram(data, scores.outer(mass * divide(1, drawn.multipliers))),
                 -np.vdot(mass, np.expm1(log_p)) / 2,  # Σ_j p_j (1 − p_j) counts each pair twice
             )
 
         with np.errstate(all="ignore"):
-            hessian, to_expected, squares, pairs = sum_blocks(part, index.n_rows, pass_width(index), index.n_params**2)
+            hessian, to_expected, squares, pairs = sum_blocks(part, index.n_rows, 2 * index.width, index.n_params**2)
         return Expected(hessian, self.study.hessian + to_expected, squares, pairs)
 
     def sum_influences(
         self, function: Callable[[Influences], tuple], weighted: np.ndarray, efficient: np.ndarray, result_size: int
     ) -> list[Any]:
-        """Add up `function` over the blocks. An influence is the two scores times these matrices, (P, D), subtracted."""
+        """Add up `function` over the blocks. An influence is the gap between the scores times these, each (P, D)."""
         index, likelihood = self.index, self.study.likelihood
 
         def part(rows: slice) -> tuple:

@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skcbs._covariance.covariance import Sandwich
 from skcbs._covariance.information import Information
+from skcbs._docstrings import with_shared_text
 from skcbs._estimation.bias import firth_objective
 from skcbs._estimation.estimate import Method
 from skcbs._estimation.profiling import Limits, Profiler
@@ -38,6 +39,7 @@ _WHY_NOT = {
 }
 
 
+@with_shared_text
 def profile_intervals(
     model: Any,
     X: Any,
@@ -50,7 +52,7 @@ def profile_intervals(
     groups: Any = None,
     offset: Any = None,
 ) -> Estimates:
-    """The coefficients, with profile-likelihood intervals and likelihood-ratio p-values.
+    """Tabulate the coefficients, with profile-likelihood intervals and likelihood-ratio p-values.
 
     They are better than the summary's where some counts are small. Under ``bias_correction="firth"`` they are those of
     the penalised likelihood. Otherwise a separated term has an infinite estimate, and an interval that is open on that
@@ -58,22 +60,33 @@ def profile_intervals(
 
     Parameters
     ----------
-    model : estimator or pipeline
-        Fitted.
-    X, y
-        The data that ``fit`` was given.
-    level : float, default=0.95
+    $fitted_model
+    $fitted_rows
+    $interval_level
     odds_ratios : bool, default=False
-        Show exp(coefficient). For logit models only.
-    sample_weight, cells : array of shape (n_rows,), optional
-        As ``fit`` was given them.
-    groups, offset : array of shape (n_rows,), optional
-        As the ``fit`` of `ConditionalLogit` was given them.
+        Whether to show the exponentials of the coefficients, which are odds ratios. Only logit models allow it.
+    $fitted_values
+    groups : array-like of shape (n_rows,), default=None
+        The sets that the ``fit`` of a `ConditionalLogit` was given, if any.
+    offset : array-like of shape (n_rows,), default=None
+        The offsets that the ``fit`` of a `ConditionalLogit` was given, if any.
 
     Returns
     -------
     Estimates
         The terms of ``summary()``.
+
+    See Also
+    --------
+    wald_test : Tests several coefficients at once.
+
+    References
+    ----------
+    Heinze, G. and Schemper, M. (2002). A solution to the problem of separation in logistic regression. Statistics in
+    Medicine 21, 2409–2419.
+
+    Venzon, D. J. and Moolgavkar, S. H. (1988). A method for computing profile-likelihood-based confidence intervals.
+    Applied Statistics 37, 87–94.
 
     Examples
     --------

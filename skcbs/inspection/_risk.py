@@ -5,32 +5,36 @@ from typing import Any
 
 import numpy as np
 
+from skcbs._docstrings import with_shared_text
 from skcbs._results.estimates import Estimates, normal_quantile
 from skcbs._results.scale import Scale
 from skcbs.inspection._log_odds import index_covariance, row_log_odds, row_names
 from skcbs.inspection._predictor import Predictor
 
 
+@with_shared_text
 def risk(model: Any, X: Any, *, pos_label: Any = None, level: float = 0.95) -> Estimates:
-    """The probability in the population for each row of X, with an interval.
+    """Estimate the probability in the population for each row of X, with an interval.
 
     It is the risk that ``predict_proba`` gives. If that is shrunk, the intervals allow for it, and have their level on
     average over rows: a row whose true risk is extreme is covered less often.
 
     Parameters
     ----------
-    model : estimator or pipeline
-        Fitted.
-    X
-        Any rows, in the raw columns.
-    pos_label : label, optional
-        The class whose risk is wanted. By default the event, or each of more than two classes.
-    level : float, default=0.95
+    $fitted_model
+    $any_rows
+    $reported_class
+    $interval_level
 
     Returns
     -------
     Estimates
         A term for each row, named by a pandas index or else by position; with several classes, ``"<class>:<row>"``.
+
+    See Also
+    --------
+    risk_bounds : Bounds the risks where the prevalence is known only as a range.
+    shares : Averages the risks over the population.
 
     Examples
     --------

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skcbs._docstrings import with_shared_text
 from skcbs._inputs.labels import plain
 from skcbs._inputs.messages import check_choice
 from skcbs._results.estimates import Estimates
@@ -17,6 +18,7 @@ from skcbs.inspection._probe import Probe
 _SCALES = {"ratio": Scale.LOG, "difference": Scale.IDENTITY, "share": Scale.LOGIT}
 
 
+@with_shared_text
 def contrast(
     model: Any,
     X: Any,
@@ -31,33 +33,38 @@ def contrast(
     cells: Any = None,
     cluster: Any = None,
 ) -> Estimates:
-    """The population's risk were a column `b` for everybody, against its risk were the column `a`.
+    """Compare the population's risk were a column `b` for everybody with its risk were the column `a`.
 
     Every other column stays as it is, so this is the standardised (marginal) risk ratio or difference.
 
     Parameters
     ----------
-    model : estimator or pipeline
-        Fitted.
-    X, y
-        The data that `model` was fitted to; other data are refused.
+    $fitted_model
+    $fitted_rows
     changes : mapping
         ``{column: (a, b)}``, in the raw columns. Each of `a` and `b` is one value, or a function of the column.
         Each entry is a contrast of its own. To change columns together, give ``{(c1, c2): ((a1, a2), (b1, b2))}``.
-    by : name, list of names or array-like of shape (n_rows,), optional
-        Average within each level of this column of X, or of these values. The model need not use it. Terms then read
-        ``"age: 60 vs 40 | sex = F"``. There may be up to 100 subgroups, and one of under 10 effective rows or
-        clusters gets no interval.
+    $by
     kind : {"ratio", "difference"}, default="ratio"
-    pos_label : label, optional
-        The class whose risk is compared. By default the event, or each of more than two classes.
-    level : float, default=0.95
-    sample_weight, cells, cluster
-        As they were given to ``fit``.
+        Whether to divide the risk at `b` by the risk at `a`, or to subtract the latter.
+    $reported_class
+    $interval_level
+    $fitted_values
+    $fitted_cluster
 
     Returns
     -------
     Estimates
+        A term for each entry of ``changes``, such as ``"age: 60 vs 40"``. With several classes, one per class.
+
+    See Also
+    --------
+    marginal_effects : Gives the average slope in each column.
+    shares : Gives every class's share under one scenario.
+
+    References
+    ----------
+    $graubard_korn_1999
 
     Examples
     --------
@@ -89,6 +96,7 @@ def contrast(
     return averager.report(Effect.stack(effects), terms, _SCALES[kind], {}, level=level, quantity=kind, title=title)
 
 
+@with_shared_text
 def shares(
     model: Any,
     X: Any,
@@ -102,21 +110,34 @@ def shares(
     cells: Any = None,
     cluster: Any = None,
 ) -> Estimates:
-    """Each class's share of the population under a scenario: market shares, or a standardised risk.
+    """Estimate each class's share of the population under a scenario: market shares, or a standardised risk.
 
     Parameters
     ----------
-    model, X, y, by, level, sample_weight, cells, cluster
-        As in `contrast`.
-    changes : mapping, optional
-        ``{column: value}`` or ``{column: function of its values}``, all applied together. By default, none.
+    $fitted_model
+    $fitted_rows
+    changes : mapping, default=None
+        ``{column: value}`` or ``{column: function of its values}``, all applied together. By default nothing changes.
+    $by
     kind : {"share", "difference", "ratio"}, default="share"
         The shares under the scenario, or their difference from or ratio to the shares as things are.
+    $interval_level
+    $fitted_values
+    $fitted_cluster
 
     Returns
     -------
     Estimates
-        The terms are the labels; with `by`, text such as ``"ill | sex = F"``.
+        The terms are the labels; with ``by``, text such as ``"ill | sex = F"``.
+
+    See Also
+    --------
+    contrast : Compares two scenarios.
+    elasticities : Gives the shares' response to a small change.
+
+    References
+    ----------
+    $graubard_korn_1999
 
     Examples
     --------

@@ -6,6 +6,7 @@ import numpy as np
 
 from skcbs._designs.background import BackgroundSample
 from skcbs._designs.strata import Strata
+from skcbs._docstrings import with_shared_text
 from skcbs._estimators.header import describe_design
 from skcbs._estimators.parametric import ParametricLogit
 from skcbs._estimators.wesml import WESMLClassifier
@@ -26,6 +27,7 @@ from skcbs.inspection._test_result import TestResult, refer
 _MARGIN = 0.10
 
 
+@with_shared_text
 def specification_test(
     weighted: Any,
     efficient: Any,
@@ -37,7 +39,7 @@ def specification_test(
     cells: Any = None,
     cluster: Any = None,
 ) -> TestResult:
-    """Test whether the weighted and the efficient estimates differ by more than chance (Hausman 1978).
+    """Test whether the weighted and the efficient estimates differ by more than chance.
 
     If the model is right, both estimate the same coefficients, and the efficient fit is the more precise. If it is
     wrong, only the weighted fit estimates the population's best fit. The covariance of the gap comes from each row's
@@ -48,17 +50,29 @@ def specification_test(
 
     Parameters
     ----------
-    weighted : WESMLClassifier, or a pipeline that ends in one
-    efficient : PriorCorrectedLogit or CosslettLogit, or a pipeline that ends in one
-        Both fitted to the same rows, with the same design, model, features and clusters.
-    X, y, sample_weight, cells, cluster
-        As they were given to ``fit``.
+    weighted : WESMLClassifier or pipeline
+        The fitted weighted estimator, or a pipeline that ends in one.
+    efficient : PriorCorrectedLogit, CosslettLogit or pipeline
+        The fitted efficient estimator, or a pipeline that ends in one. It must have the rows, the design, the model,
+        the features and the clusters of ``weighted``.
+    $fitted_rows
     level : float, default=0.95
         The verdict rejects where the p-value is under ``1 - level``. It is also the confidence of the upper limit.
+    $fitted_values
+    $fitted_cluster
 
     Returns
     -------
     TestResult
+        The statistic and its p-value, how far apart the fits' odds may be, and which fit to use.
+
+    See Also
+    --------
+    wald_test : Tests terms that were added to the model.
+
+    References
+    ----------
+    Hausman, J. A. (1978). Specification tests in econometrics. Econometrica 46, 1251–1271.
 
     Examples
     --------
@@ -156,7 +170,7 @@ def _same_design(first: Strata, second: Strata) -> bool:
 
 def _same_index(first: Index, second: Index, params: np.ndarray) -> bool:
     def differs(rows: slice) -> tuple:
-        values = [index.matvec(index.block(rows), params) for index in (first, second)]
-        return (int(not np.allclose(*values)),)
+        of_first, of_second = (index.matvec(index.block(rows), params) for index in (first, second))
+        return (int(not np.allclose(of_first, of_second)),)
 
     return not sum_blocks(differs, first.n_rows, first.width + second.width)[0]

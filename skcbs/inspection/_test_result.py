@@ -11,18 +11,39 @@ from skcbs._results.printout import Printout, Shown, number, p_text
 
 @dataclass(frozen=True, repr=False)
 class TestResult(Shown):
-    """A test's result.
+    """The result of a hypothesis test.
+
+    `wald_test` and `specification_test` return it. It prints as a short report.
 
     Attributes
     ----------
     statistic : float
-        Chi-squared in large samples. Under clusters, a multiple of it is referred to F, and both are printed.
+        The statistic, which is chi-squared in large samples. Under clusters, a multiple of it is referred to F, and
+        both are printed.
     df : int
+        Its degrees of freedom.
     p_value : float
+        The chance of so large a statistic, were the hypothesis true.
     verdict : str
         What the result means, in words.
     title : str
-    facts : dict
+        The name of the test.
+    facts : dict of str to str
+        The other lines of the report, such as what was tested.
+
+    See Also
+    --------
+    wald_test : Tests that several coefficients are all zero.
+    specification_test : Tests a weighted fit against an efficient one.
+
+    Examples
+    --------
+    >>> from skcbs import PopulationShares, PriorCorrectedLogit, inspection
+    >>> exposed = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40
+    >>> model = PriorCorrectedLogit(PopulationShares(0.01)).fit(exposed, [1] * 50 + [0] * 50)
+    >>> result = inspection.wald_test(model, "x0")
+    >>> result.df, result.p_value < 0.001
+    (1, True)
     """
 
     __test__ = False  # pytest would collect it from any test module that imports it

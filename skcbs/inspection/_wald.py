@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from skcbs._docstrings import with_shared_text
 from skcbs._estimators.coefficients import Coefficients
 from skcbs._estimators.header import describe_covariance
 from skcbs._inputs.messages import listing
@@ -17,13 +18,13 @@ from skcbs.inspection._test_result import TestResult, refer
 _MOST_CONDITION = 1e12  # inverting a covariance of this condition number leaves about four good digits
 
 
+@with_shared_text
 def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
     """Test that several coefficients are all zero.
 
     Parameters
     ----------
-    model : estimator or pipeline
-        Fitted.
+    $fitted_model
     terms : str or list of str
         Names in ``param_names_``. A name without its class or its brackets stands for all of them: ``"C(stage)"`` is
         ``"C(stage)[T.2]"``, ``"C(stage)[T.3]"``, and so on. Aliased terms among them are not counted.
@@ -33,6 +34,17 @@ def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
     Returns
     -------
     TestResult
+        The statistic, its degrees of freedom and its p-value.
+
+    See Also
+    --------
+    derived : Estimates a function of the coefficients.
+    profile_intervals : Tests each coefficient by its likelihood ratio.
+
+    References
+    ----------
+    Korn, E. L. and Graubard, B. I. (1990). Simultaneous testing of regression coefficients with complex survey data:
+    use of Bonferroni t statistics. The American Statistician 44, 270–276.
 
     Examples
     --------

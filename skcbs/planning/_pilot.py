@@ -28,10 +28,10 @@ from skcbs._designs.totals.strata import KnownShares, KnownTotals
 from skcbs._estimators.cosslett import CosslettLogit
 from skcbs._estimators.prior import PriorCorrectedLogit
 from skcbs._estimators.wesml import WESMLClassifier
+from skcbs._likelihoods.class_scores import ClassScores, ClassTerms, every_class
 from skcbs._likelihoods.conditional import absorbs_rates
 from skcbs._likelihoods.problem import Problem
 from skcbs._models.index import Index
-from skcbs._models.link import Terms
 from skcbs._numerics.caching import cached_property
 from skcbs._numerics.linalg import divide, invert, weighted_outer
 from skcbs._numerics.weights import weigh
@@ -62,7 +62,7 @@ class Pilot:
         All of the index's rows, as one block.
     strata : Strata
     cell : ndarray of shape (n_rows,)
-    by_class : Terms
+    by_class : ClassTerms
         Every row's log probability, score and information, in every class.
     units : ndarray of shape (n_classes, n_rows)
         The a_ij.
@@ -77,7 +77,7 @@ class Pilot:
     data: Any
     strata: Strata
     cell: np.ndarray
-    by_class: Terms
+    by_class: ClassTerms
     units: np.ndarray
     population: np.ndarray
     case: int
@@ -102,10 +102,7 @@ class Pilot:
         # 2. What each row would contribute in each class.
         data = index.block(slice(0, index.n_rows))
         with np.errstate(all="ignore"):
-            by_class = problem.link.every_class(index.matvec(data, predictor.solution.params), with_hessian=True)
-        # A class that a row cannot have, such as an unavailable alternative, adds nothing.
-        is_possible = np.isfinite(by_class.log_p)
-        by_class = by_class._replace(score=np.where(is_possible[:, None], by_class.score, 0))
+            by_class = every_class(problem.link, index.matvec(data, predictor.solution.params), with_hessian=True)
 
         # 3. The units that it stands for.
         cell = np.zeros(index.n_rows, dtype=np.intp) if rows.cells is None else rows.cells.codes.astype(np.intp)
@@ -147,8 +144,7 @@ class Pilot:
         """
         lever = self.index.basis @ self._weighted_bread
         metric = weighted_outer(lever, importance)
-        score = self.by_class.score
-        unit_squares = np.einsum("jkm,klm,jlm->jm", score, self.index.variance(self.data, metric), score)
+        unit_squares = self.by_class.scores.variances(self.index.variance(self.data, metric))
         sum_of_squares = self._by_stratum(self._stratum_units * unit_squares)
         square_of_sum = np.einsum("tjp,tjp->tj", self._totals @ metric, self._totals)
         need_squared = self.population * sum_of_squares - square_of_sum  # (N_h S_h)²
@@ -162,12 +158,15 @@ class Pilot:
     @cached_property
     def _totals(self) -> np.ndarray:
         """The T_h, (n_cells, n_classes, P)."""
-        return self._sums(self._stratum_units, self.by_class.score)
+        return self._sums(self._stratum_units, self.by_class.scores)
 
     @cached_property
     def _weighted_bread(self) -> np.ndarray:
-        assert self.by_class.information is not None
-        information = np.einsum("jm,jklm->klm", self._stratum_units, self.by_class.information)
+        log_p, scores, by_class = self.by_class
+        if by_class is None:  # every class has the same information, which is then the variance of the score
+            information = scores.outer(np.exp(log_p)) * self._stratum_units.sum(axis=0)
+        else:
+            information = np.einsum("jm,jklm->klm", self._stratum_units, by_class)
         # The penalty was set against weights that give the rarest class a mean of 1.
         totals = self.population.sum(axis=0)
         unit = totals.min() / self.strata.class_counts[totals.argmin()]
@@ -175,13 +174,13 @@ class Pilot:
 
     def _weighted_sandwich(self, sizes: np.ndarray) -> BreadAndMeat:
         weights = divide(self.population, sizes)[self.cell].T  # 1 / r_j
-        squares = self._squares(self._stratum_units * weights, self.by_class.score)
+        squares = self._squares(self._stratum_units * weights, self.by_class.scores)
         return BreadAndMeat(self._weighted_bread, squares - self._fixed(self._totals, sizes))
 
     def _conditional_sandwich(self, sizes: np.ndarray) -> BreadAndMeat:
         sampled = self.units * stratum_rates(sizes, self.population)[self.cell].T  # a_ij r_j
         proba = divide(sampled, np.broadcast_to(sampled.sum(axis=0), sampled.shape))  # q_ij
-        score = self.by_class.score - np.einsum("jm,jkm->km", proba, self.by_class.score)  # c_ij
+        score = self.by_class.scores.centred(proba)  # c_ij
         information = self._squares(sampled, score)
         fixed = self._fixed(self._sums(sampled, score), sizes)
         return BreadAndMeat(self._bread(information), information - fixed)
@@ -197,15 +196,13 @@ class Pilot:
             information = solution.whole_penalty.add_to(information, factor=unit)
         return invert(information, ~solution.aliased)
 
-    def _squares(self, units: np.ndarray, score: np.ndarray) -> np.ndarray:
+    def _squares(self, units: np.ndarray, score: ClassScores) -> np.ndarray:
         """The sum of the scores' outer products, (P, P)."""
-        return self.index.gram(self.data, np.einsum("jm,jkm,jlm->klm", units, score, score))
+        return self.index.gram(self.data, score.outer(units))
 
-    def _sums(self, units: np.ndarray, score: np.ndarray) -> np.ndarray:
+    def _sums(self, units: np.ndarray, score: ClassScores) -> np.ndarray:
         """The scores summed in each stratum, (n_cells, n_classes, P)."""
-        parts = units[:, None] * score
-        sums = [self.index.rmatvec_groups(self.data, part, self.cell, self.strata.n_cells) for part in parts]
-        return np.stack(sums, axis=1)
+        return score.sums(self.index, self.data, range(len(units)), units, self.cell, self.strata.n_cells)
 
     def _by_stratum(self, values: np.ndarray) -> np.ndarray:
         """Values of shape (n_classes, n_rows), summed into a grid."""

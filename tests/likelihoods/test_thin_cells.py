@@ -12,7 +12,7 @@ from scipy import special
 import skcbs
 from skcbs._estimators.sample import read_sample
 from skcbs._likelihoods.conditional import conditional_likelihood
-from skcbs._likelihoods.leave_one_out import find_moves, pair_term
+from skcbs._likelihoods.leave_one_out import find_pairs
 from skcbs._likelihoods.problem import Problem
 from skcbs._models.index import LinearIndex
 from skcbs._models.model import BINARY_LINKS
@@ -46,9 +46,9 @@ def test_scores_have_mean_zero_and_the_pair_term_is_their_covariance(link):
 
     assert_allclose(chances @ totals, 0, atol=1e-12)
     between_rows = (totals.T * chances) @ totals - (rows.T * chances[cells]) @ rows
-    moves = find_moves(likelihood, params, problem).params * np.sqrt(chances)[:, None, None, None]
+    pairs = find_pairs(replace(likelihood, weight=np.sqrt(chances)[cells]), params, problem)
     assert np.abs(between_rows).max() > 0.01
-    assert_allclose(pair_term(moves), between_rows, atol=1e-12)
+    assert_allclose(pairs.params, between_rows, atol=1e-12)
 
 
 def thin_sample(sizes, seed=0):
