@@ -14,7 +14,7 @@ from skcbs._estimation.without_hessian import maximize_without_hessian
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._likelihoods.subsample import is_worth_a_subsample
 from skcbs._models.index import LinearIndex
-from skcbs._models.limits import MOST_PARAMETERS, check_square_fits
+from skcbs._models.limits import MOST_IN_SQUARE, check_parameters
 from skcbs._models.rebased import Dependence, RebasedIndex
 from skcbs._numerics.linalg import is_well_conditioned
 from skcbs._numerics.newton import Optimum, Point, Stop, finite, maximize, penalize, penalized
@@ -35,6 +35,7 @@ _COLLAPSE = 1e-3  # a fall of a term's curvature during a fit, which only rows f
 # faster way to climb, and under a ridge conjugate gradients are. Both were found by timing.
 _LEAST_FOR_BFGS = 100
 _LEAST_WITHOUT_HESSIAN = 200
+_BFGS_EARLY, _BFGS_LATE = 0.31, 0.05  # as `Stop.bfgs_rate`: from the first step on, or only for the last but one
 _PARAMS_PER_PASS, _MOST_PASSES = 4, 5_000  # a step that needs more passes has cost as much as a fit with Hessians
 
 # Variance inflation factors.
@@ -82,6 +83,8 @@ def solve(
     strength = options.alpha * ~index.is_constant
     penalty = index.basis.ridge(strength) if strength.any() else None
     stop = Stop(options.tol, options.max_iter, unit, need_hessian=need_hessian)
+    if options.max_iter >= _WARM_STEPS:  # BFGS takes more steps than Newton's method, so it needs room
+        stop = stop._replace(bfgs_rate=_BFGS_EARLY if index.n_params >= _LEAST_FOR_BFGS else _BFGS_LATE)
     task = _Task(likelihood, penalty, frequency, rough=False)
     found = _solve_without_hessian(task, options.alpha, stop) if _suits_conjugate_gradients(task) else None
     return found or _solve(task, stop)
@@ -92,7 +95,7 @@ def _suits_conjugate_gradients(task: _Task) -> bool:
     index = task.likelihood.index
     if task.penalty is None or not (isinstance(task.likelihood, RowLikelihood) and isinstance(index, LinearIndex)):
         return False
-    if index.n_params > MOST_PARAMETERS:
+    if index.n_params > MOST_IN_SQUARE:
         return True
     gains_from_subsample = not index.matrix.is_sparse and is_worth_a_subsample(index.n_rows, index.n_params)
     return index.n_params >= _LEAST_WITHOUT_HESSIAN and not gains_from_subsample
@@ -104,11 +107,10 @@ def _solve_without_hessian(task: _Task, alpha: float, stop: Stop) -> tuple[Solut
     assert isinstance(likelihood, RowLikelihood)
     assert penalty is not None
     n_params = likelihood.index.n_params
-    if stop.need_hessian:
-        check_square_fits(n_params)
+    check_parameters(n_params, needs_square=stop.need_hessian)
     most_passes = min(n_params // _PARAMS_PER_PASS, _MOST_PASSES)
     optimum = maximize_without_hessian(likelihood, penalty, alpha, stop, most_passes)
-    if not optimum.converged and n_params <= MOST_PARAMETERS:
+    if not optimum.converged and n_params <= MOST_IN_SQUARE:
         return None
     n_iter = optimum.n_iter
     if stop.need_hessian:
@@ -124,7 +126,9 @@ def _solve(task: _Task, stop: Stop) -> tuple[Solution, Point]:
     """Try the start that a subsample gives. If that does not lead quickly to the maximum, start from a constant."""
     subsample = task.likelihood.subsample()
     if subsample is not None:
-        rough_stop = Stop(_SUBSAMPLE_TOL, _SUBSAMPLE_STEPS, stop.unit, trust_last_step=True)
+        rough_stop = stop._replace(
+            tol=_SUBSAMPLE_TOL, max_iter=_SUBSAMPLE_STEPS, trust_last_step=True, need_hessian=True
+        )
         warm, _ = _solve(_Task(subsample, task.penalty, None, rough=True), rough_stop)
         found = _solve_from_warm_start(task, warm, stop)
         if found is not None and found[0].converged:
@@ -220,9 +224,7 @@ def _climb(
         return watch(step, point, final=True) or watch.still or task.is_settled(params, step, point)
 
     objective = penalized(task.likelihood.evaluate, held)
-    # BFGS takes more steps, for which a low `max_iter` has no room. The watch needs a Hessian at the end.
-    if len(start) >= _LEAST_FOR_BFGS and stop.max_iter >= _WARM_STEPS:
-        stop = stop._replace(spare_hessians=True, need_hessian=True)
+    stop = stop._replace(need_hessian=True)  # for the watch's last look
     optimum = maximize(objective, start, stop, free=free, point=point, diverging=watch, settled=may_end)
     # A warm start that is given up says nothing of separation.
     is_warm = stop.most_cuts == _WARM_CUTS
