@@ -1,16 +1,36 @@
 """Which class is the event. Samplers, tables, effects, scorers and plots all ask here."""
 
 from collections.abc import Mapping
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 from narwhals.dependencies import is_pandas_series
 
 from skcbs._designs.entries import read_table
+from skcbs._inputs.label_words import leaning, reads_less_as_event
 from skcbs._inputs.labels import label_position, plain_list
 from skcbs.exceptions import DesignError
 
 _TIED = 1e-9  # a relative gap between two totals that is only rounding
+
+
+class EventRule(Enum):
+    """What settles the event, unless it leaves a doubt."""
+
+    NAMED = auto()
+    NATURAL = auto()
+    RARER_IN_POPULATION = auto()
+    RARER_IN_SAMPLE = auto()
+
+
+def event_rule(classes: np.ndarray, pos_label: Any, *, knows_shares: bool) -> EventRule:
+    """The first rule that applies."""
+    if pos_label is not None:
+        return EventRule.NAMED
+    if has_natural_event(plain_list(classes)):
+        return EventRule.NATURAL
+    return EventRule.RARER_IN_POPULATION if knows_shares else EventRule.RARER_IN_SAMPLE
 
 
 def has_natural_event(labels: list[Any]) -> bool:
@@ -25,6 +45,24 @@ def find_event(classes: np.ndarray, totals: np.ndarray, pos_label: Any = None) -
     if pos_label is None and np.count_nonzero(totals <= totals.min() * (1 + _TIED)) > 1:
         return None
     return case_position(classes, totals, pos_label)
+
+
+def find_event_in_sample(classes: np.ndarray, counts: np.ndarray, pos_label: Any) -> int | None:
+    """`find_event` where only the rows' counts are known. None too if the labels' wording contradicts them.
+
+    A study may well have more cases than controls, and its odds ratios would then be inverted.
+    """
+    if pos_label is None and _contradict(classes, counts):
+        return None
+    return find_event(classes, counts, pos_label)
+
+
+def _contradict(classes: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether the commoner of two labels reads as the event."""
+    if len(classes) != 2 or find_event(classes, counts) is None:
+        return False
+    rarer, commoner = classes[np.argsort(counts)]
+    return reads_less_as_event(rarer, commoner)
 
 
 def case_position(classes: np.ndarray, totals: np.ndarray, pos_label: Any) -> int:
@@ -46,10 +84,16 @@ def rarer_text_label(totals: Any) -> str | None:
     return None if position is None else labels[position]
 
 
-def no_event_error(classes: np.ndarray) -> DesignError:
-    """The error for a tie."""
+def no_event_error(classes: np.ndarray, counts: np.ndarray | None = None) -> DesignError:
+    """The error for a tie, or for `counts` that `find_event_in_sample` did not trust."""
     labels = plain_list(classes)
+    if counts is not None and _contradict(classes, counts):
+        rarer, commoner = (labels[position] for position in np.argsort(counts))
+        return DesignError(
+            f"By default the event is the label with fewer rows, which is {rarer!r}, but the wording suggests "
+            f"{commoner!r}. Name the event with pos_label, as in pos_label={commoner!r}."
+        )
     return DesignError(
-        f"No label of {labels} is rarer than all the others, so nothing says which is the event. Name it, as in "
-        f"pos_label={labels[0]!r}."
+        f"No label of {labels} is rarer than all the others, so nothing says which is the event. Name the event with "
+        f"pos_label, as in pos_label={max(labels, key=leaning)!r}."
     )

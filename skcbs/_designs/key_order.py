@@ -8,6 +8,7 @@ from typing import Any
 
 from skcbs._designs.entries import Entries, is_a_name, spelled
 from skcbs._designs.rows import Rows
+from skcbs._inputs.label_words import is_distinctive
 from skcbs._inputs.labels import plain_list
 from skcbs._inputs.messages import listing, warn
 from skcbs.exceptions import DesignError, DesignWarning
@@ -38,7 +39,7 @@ def keyed_like(rows: Rows, entries: Entries, argument: str) -> list[tuple]:
         _refuse_labels_as_cells(keys, rows, argument)
     _refuse_unknown_order(keys, names, unmatched, rows, argument)
     for part in unmatched:
-        _doubt_other_name(names[part], part, rows, argument)
+        _doubt_other_name(keys, names[part], part, rows, argument)
 
     # 3. End each key with its label.
     if has_label:
@@ -94,19 +95,26 @@ def _values_of(rows: Rows, part: int) -> set[Any]:
     return {cell[part] for cell in rows.cell_keys}
 
 
-def _doubt_other_name(name: Any, part: int, rows: Rows, argument: str) -> None:
-    """Warn if a part of the keys has one chosen name, and the column that it is read as has another."""
+def _doubt_other_name(keys: list[tuple], name: Any, part: int, rows: Rows, argument: str) -> None:
+    """Warn if a part of the keys has one chosen name, and the column that it is read as has another.
+
+    The table may then be by another column with the same values. That is likely enough of 0 and 1, but not of labels
+    such as "bus" and "rail".
+    """
     own_name = rows.names[part]
     if not (is_a_name(name) and is_a_name(own_name)):
         return
     if part == len(rows.cell_keys[0]):
+        labels = _values_of(rows, part)
+        if all(map(is_distinctive, labels)) and labels <= {key[part] for key in keys}:
+            return
         column = "y"
-        way_out = f"If the sample was drawn on {name!r}, keep that column in X and pass cells={name!r}."
+        way_out = f"If the sample was drawn on {name!r} and not on y, keep that column in X and pass cells={name!r}."
     else:
         column = "the cell column"
         way_out = f"If they differ, make the table by {own_name!r}, or pass cells={name!r}."
     warn(
         f"{argument} is a table by {name!r}, but it is read as one by {column}, which is called {own_name!r}. "
-        f"{way_out} If they are the same, give them one name.",
+        f"If they are the same, give them one name. {way_out}",
         DesignWarning,
     )

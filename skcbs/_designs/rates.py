@@ -20,7 +20,7 @@ from skcbs.exceptions import DesignError
 
 _AS_RATES = (
     "A weight w is a rate of 1 / w. For weights that were scaled, as to a mean of 1, use w.min() / w: a common factor "
-    "changes no estimate."
+    "changes no estimate. First drop any rows whose weight is 0, which stand for nobody."
 )
 
 

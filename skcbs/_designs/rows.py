@@ -128,8 +128,8 @@ def check_enough_units(rows: Rows) -> None:
         f"sample_weight counts repeats of a row, but adds up to {rows.frequency.sum():.3g} over the "
         f"{len(rows.outcome):,} rows to fit, which is less than one unit per class. Give counts that were not scaled. "
         "AdaBoostClassifier passes such weights, and its votes would undo the correction: put it inside, as "
-        "CorrectedClassifier(AdaBoostClassifier(), design). For survey weights w, leave them out, add the column "
-        "rate = w.min() / w to X, and use the design SamplingRates('rate')."
+        "CorrectedClassifier(AdaBoostClassifier(), design). For survey weights w, leave them out, drop any rows "
+        "where w is 0, add the column rate = w.min() / w to X, and use the design SamplingRates('rate')."
     )
 
 

@@ -58,7 +58,8 @@ class ConditionalLogit(LinearClassifier):
         "robust" takes the sandwich, which does not assume that the model is right; without ``cluster``, each set is a
         cluster. None skips the standard errors.
     pos_label : label, default=None
-        The label of the cases. By default it is 1 or True; else the rarer label.
+        The label of the cases. By default it is 1 or True; else the label with fewer rows, unless that reads as a
+        control's.
     tol : float, default=1e-10
         The solver stops once the coefficients are within this many standard errors of the maximum.
     $max_iter
@@ -177,7 +178,8 @@ class ConditionalLogit(LinearClassifier):
             The index for ``classes_[1]``. Only its differences within a set have a meaning.
         """
         index, features = self._index(X)
-        return respond_by_blocks(index, features, self._fit_.solution.params, lambda values: values, 1)[:, 0]
+        params = self._fit_.solution.params
+        return respond_by_blocks(self._model_, index, features, params, lambda values: values, 1)[:, 0]
 
     @with_shared_text
     def predict_proba(self, X: Any, *, groups: Any = None, offset: Any = None) -> np.ndarray:
@@ -319,7 +321,8 @@ class ConditionalLogit(LinearClassifier):
     def _check_level(self) -> None:
         raise IdentificationError(
             "ConditionalLogit compares rows within sets, so it gives odds ratios and no risks. Use summary or "
-            "wald_test. For risks, give the population's counts to PriorCorrectedLogit, in a MatchedSample."
+            "wald_test. For risks, put the population's counts in a MatchedSample, and give it to WESMLClassifier, or "
+            "to PriorCorrectedLogit if cells without cases were not sampled."
         )
 
     def _values_to_predict(self, X: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from skcbs._covariance.covariance import Covariance, Sandwich
 from skcbs._covariance.information import Information
+from skcbs._designs.event import EventRule
 from skcbs._designs.sets import SetCounts
 from skcbs._estimation.cosslett import Shortcut
 from skcbs._estimation.estimate import Method
@@ -18,6 +19,7 @@ LOG_LIKELIHOOD = "Log likelihood"
 INTERVALS = "Intervals"
 
 _MOST_LISTED = 20
+_RARER_IN = {EventRule.RARER_IN_POPULATION: "population", EventRule.RARER_IN_SAMPLE: "sample"}
 _METHODS = {
     Method.WEIGHTED: "weighted (WESML)",
     Method.OFFSETS: "conditional (offsets)",
@@ -52,8 +54,8 @@ _COVARIANCES = {
 }
 
 
-def header(record: SampleRecord, fit: Fit) -> dict[str, str]:
-    """The lines that every table of this fit has."""
+def header(record: SampleRecord, fit: Fit, *, shows_predictions: bool = False) -> dict[str, str]:
+    """The lines that every table of this fit has. A table shows either the predictions or the estimates."""
     counts = zip(record.labels, record.class_counts, strict=True)
     lines = {
         "Design": describe_design(record),
@@ -62,9 +64,9 @@ def header(record: SampleRecord, fit: Fit) -> dict[str, str]:
         STANDARD_ERRORS: describe_covariance(fit.covariance),
     }
     if record.sets is not None:
-        lines["Design"] = _describe_sets(record.sets, record.labels)
+        lines["Design"] = _describe_sets(record.sets, record)
     if fit.shrunk is not None:
-        lines["Predictions"] = f"shrunk (alpha_={fit.shrunk.alpha:.3g}); coefficients, effects and tests are not"
+        lines["Shrinkage"] = _describe_shrinkage(fit.shrunk.alpha, shows_predictions)
     if fit.share_errors is not None:
         shares = zip(record.labels, fit.shares, fit.share_errors, strict=True)
         lines["Estimated shares"] = ", ".join(
@@ -78,6 +80,14 @@ def header(record: SampleRecord, fit: Fit) -> dict[str, str]:
     return lines
 
 
+def event_facts(record: SampleRecord) -> dict[str, str]:
+    """A summary's line on why this label is the event, where only its rarity made it so."""
+    if record.event_rule not in _RARER_IN:
+        return {}
+    label = record.labels[record.known_event()]
+    return {"Event": f"{label!r}, the rarer label in the {_RARER_IN[record.event_rule]} (no pos_label was given)"}
+
+
 def column_facts(record: SampleRecord, left_out: dict[str, list[Any]]) -> dict[str, str]:
     """A summary's lines on the columns of X that are not features, or need not be."""
     lines = {}
@@ -86,7 +96,7 @@ def column_facts(record: SampleRecord, left_out: dict[str, list[Any]]) -> dict[s
         lines["Not features"] = "; ".join(parts)
     if record.transformed_cells:
         names = listing(record.transformed_cells, _MOST_LISTED)
-        lines["Cells" if record.sets is None else "Sets"] = f"{names} (features only if the transformers use them)"
+        lines["Cells" if record.sets is None else "Sets"] = f"defined by {names}"
     return lines
 
 
@@ -109,9 +119,20 @@ def describe_design(record: SampleRecord) -> str:
     return record.design._describe() + cells
 
 
-def _describe_sets(sets: SetCounts, labels: list[Any]) -> str:
-    lacking = [f"{count:,} with no {label!r}" for label, count in zip(labels, sets.n_lacking, strict=True) if count]
-    return f"{sets.n_sets:,} sets" + (f", of which {' and '.join(lacking)} add nothing" if lacking else "")
+def _describe_sets(sets: SetCounts, record: SampleRecord) -> str:
+    if record.event is None:
+        members = [f"row labelled {label!r}" for label in record.labels]
+    else:
+        members = ["control", "case"] if record.event else ["case", "control"]
+    lacking = [f"{count:,} with no {member}" for member, count in zip(members, sets.n_lacking, strict=True) if count]
+    return f"{sets.n_sets:,} sets" + (f"; the fit ignores {' and '.join(lacking)}" if lacking else "")
+
+
+def _describe_shrinkage(alpha: float, shows_predictions: bool) -> str:
+    shrunk = f"shrunk (alpha_={alpha:.3g})"
+    if shows_predictions:
+        return f"this table is {shrunk}, like predict_proba; with alpha=0 it would follow summary()"
+    return f"none in this table; predict_proba, coef_ and inspection.risk are {shrunk}"
 
 
 def describe_covariance(covariance: Covariance | None) -> str:

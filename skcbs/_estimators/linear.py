@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from sklearn.utils import Tags
@@ -17,7 +17,7 @@ from skcbs._estimators.attribute_units import check_attribute_units
 from skcbs._estimators.base import DesignedClassifier
 from skcbs._estimators.coefficients import Coefficients
 from skcbs._estimators.columns import match_columns
-from skcbs._estimators.header import column_facts, header, likelihood_facts
+from skcbs._estimators.header import column_facts, event_facts, header, likelihood_facts
 from skcbs._estimators.record import SampleRecord
 from skcbs._estimators.sample import Sample
 from skcbs._estimators.summary import chosen_coefficients, model_facts
@@ -50,6 +50,7 @@ class LinearClassifier(DesignedClassifier):
     _fit_: Fit
     _coefficients_: Coefficients
     _columns_: list[Any] | None
+    _feature_names_: list[Any] | None  # those of `_columns_`, or of a pipeline's output
 
     @staticmethod
     def _estimate(problem: Problem, options: Options) -> Fit:
@@ -158,6 +159,7 @@ class LinearClassifier(DesignedClassifier):
                 "skcbs.inspection.contrast."
             )
         shown, modelled = chosen_coefficients(self._coefficients_, model, self._record_, pos_label, base)
+        shows_event = model.base is None and pos_label is None
         return Estimates._from_normal(
             shown.terms,
             shown.params,
@@ -168,12 +170,14 @@ class LinearClassifier(DesignedClassifier):
             title=type(self).__name__,
             facts={
                 **model_facts(model, modelled),
+                **(event_facts(self._record_) if shows_event else {}),
                 **column_facts(self._record_, self._left_out()),
                 **header(self._record_, self._fit_),
                 **likelihood_facts(self._fit_),
             },
             remarks=shown.remarks,
             is_intercept=shown.is_intercept,
+            in_sets=self._record_.sets is not None,
             df=self._fit_.df,
         )
 
@@ -211,7 +215,7 @@ class LinearClassifier(DesignedClassifier):
             try:
                 model, index, fit = self._fit_in_sound_basis(model, matrix, problem, options)
             except FloatingPointError:
-                refuse_not_finite(features)
+                _refuse_not_finite(features, model)
             coefficients = Coefficients.of(model, index, fit)
         separated = fit.solution.separated | (coefficients.remarks == Remark.SEPARATED)
         aliased = coefficients.remarks == Remark.ALIASED
@@ -249,6 +253,7 @@ class LinearClassifier(DesignedClassifier):
             "_fit_": fit,
             "_coefficients_": coefficients,
             "_columns_": columns,
+            "_feature_names_": features.columns,
         }
 
     def _bound_model(self, features: Features, sample: Sample, record: SampleRecord, options: Options) -> Model:
@@ -275,11 +280,7 @@ class LinearClassifier(DesignedClassifier):
         if not model.link.symmetric and record.known_event() == 0:
             return replace(model, link=Reflected(model.link))
         if model.base is None and record.event is None and not sample.strata.gives_shares:
-            warn(
-                f"Both labels have as many rows, so nothing says which is the event, and params_ are those of "
-                f"{record.labels[1]!r}. Name the event with pos_label.",
-                DesignWarning,
-            )
+            warn(f"{record.doubt_of_event()} Until then, params_ are those of {record.labels[1]!r}.", DesignWarning)
         return model
 
     def _arranged(self, model: Model, matrix: Matrix, sample: Sample) -> tuple[Model, Matrix, Clusters | None]:
@@ -307,7 +308,8 @@ class LinearClassifier(DesignedClassifier):
 
     def _matched_features(self, X: Any) -> Features:
         """The features of new rows, in the fitted order."""
-        return match_columns(self._features(X), self._columns_, self.n_features_in_, type(self).__name__)
+        features = match_columns(self._features(X), self._columns_, self.n_features_in_, type(self).__name__)
+        return features._replace(columns=features.columns or self._feature_names_)
 
     def _index(self, X: Any) -> tuple[Index, Features]:
         """The index of new rows, in the parameters of the solution."""
@@ -325,11 +327,16 @@ class LinearClassifier(DesignedClassifier):
     def _predict(self, X: Any, respond: Callable[[np.ndarray], np.ndarray], n_columns: int) -> np.ndarray:
         index, features = self._index(X)
         self._check_level()
-        return respond_by_blocks(index, features, self._fit_.predicting_params, respond, n_columns)
+        return respond_by_blocks(self._model_, index, features, self._fit_.predicting_params, respond, n_columns)
 
 
 def respond_by_blocks(
-    index: Index, features: Features, params: np.ndarray, respond: Callable[[np.ndarray], np.ndarray], n_columns: int
+    model: Model,
+    index: Index,
+    features: Features,
+    params: np.ndarray,
+    respond: Callable[[np.ndarray], np.ndarray],
+    n_columns: int,
 ) -> np.ndarray:
     """A function of each row's index, of shape (n_rows, n_columns). Rows that are not finite are refused."""
     result = np.empty((index.n_rows, n_columns))
@@ -344,5 +351,9 @@ def respond_by_blocks(
     with np.errstate(all="ignore"):
         (n_invalid,) = sum_blocks(fill, index.n_rows, index.width)
         if n_invalid:
-            refuse_not_finite(features)
+            _refuse_not_finite(features, model)
     return result
+
+
+def _refuse_not_finite(features: Features, model: Model) -> NoReturn:
+    refuse_not_finite(features, has_alternatives=isinstance(model, ChoiceModel))

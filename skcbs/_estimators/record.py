@@ -9,7 +9,7 @@ import numpy as np
 from skcbs._designs.background import BackgroundStrata
 from skcbs._designs.base import Design
 from skcbs._designs.clusters import cluster_names
-from skcbs._designs.event import find_event, no_event_error
+from skcbs._designs.event import EventRule, event_rule, find_event, find_event_in_sample, no_event_error
 from skcbs._designs.rates import RandomSample
 from skcbs._designs.sets import SetCounts, SetStrata
 from skcbs._designs.strata import Strata
@@ -35,7 +35,8 @@ class SampleRecord:
     classes, class_counts : ndarray of shape (n_classes,)
     n_cells : int
     event : int or None
-        The position of the class that results speak of. None for a tie, and beyond two classes unless one was named.
+        The position of the class that results speak of. None if in doubt, and beyond two classes unless one was named.
+    event_rule : EventRule
     cluster_columns
         The estimator's ``cluster`` argument.
     ignored_columns : list
@@ -58,6 +59,7 @@ class SampleRecord:
     class_counts: np.ndarray
     n_cells: int
     event: int | None
+    event_rule: EventRule
     cluster_columns: Any
     ignored_columns: list[Any]
     left_out: dict[str, list[Any]]
@@ -69,13 +71,16 @@ class SampleRecord:
     @classmethod
     def of(cls, sample: Sample, pos_label: Any, cluster_columns: Any, ignored_columns: list[Any]) -> Self:
         strata = sample.strata
+        if pos_label is None and strata.n_classes == 2:  # the estimator's own comes first
+            pos_label = (sample.sampler or sample.design).pos_label
         return cls(
             design=sample.design,
             sampler=sample.sampler,
             classes=strata.rows.classes,
             class_counts=strata.class_counts,
             n_cells=strata.n_cells,
-            event=_event_of(sample, pos_label),
+            event=_event_of(strata, pos_label),
+            event_rule=event_rule(strata.rows.classes, pos_label, knows_shares=strata.gives_shares),
             cluster_columns=copy(cluster_columns),
             ignored_columns=ignored_columns,
             left_out=_left_out(sample, cluster_columns),
@@ -103,8 +108,12 @@ class SampleRecord:
     def known_event(self) -> int:
         """`event`, or a refusal."""
         if self.event is None:
-            raise no_event_error(self.classes)
+            raise self.doubt_of_event()
         return self.event
+
+    def doubt_of_event(self) -> DesignError:
+        """Why `event` is None, and the way out."""
+        return no_event_error(self.classes, self.class_counts if self.event_rule is EventRule.RARER_IN_SAMPLE else None)
 
     def reverses(self, model: Model) -> bool:
         """Whether the event's coefficients are minus the fit's, which are for the second of two classes."""
@@ -131,11 +140,9 @@ def _share_counts(strata: Strata) -> np.ndarray | None:
     return strata.counted[0] if isinstance(strata, KnownTotals) else strata.class_counts
 
 
-def _event_of(sample: Sample, pos_label: Any) -> int | None:
-    """The estimator's own ``pos_label`` comes first, and then that of its sampler or design."""
-    strata = sample.strata
-    if pos_label is None:
-        if strata.n_classes > 2:
-            return None
-        pos_label = (sample.sampler or sample.design).pos_label
+def _event_of(strata: Strata, pos_label: Any) -> int | None:
+    if pos_label is None and strata.n_classes > 2:
+        return None
+    if not strata.gives_shares:
+        return find_event_in_sample(strata.rows.classes, strata.class_counts, pos_label)
     return find_event(strata.rows.classes, strata.class_shares, pos_label)

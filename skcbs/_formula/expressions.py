@@ -23,6 +23,16 @@ _MISSING_AWARE = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "nan_
 # These turn a missing value into a missing value.
 _KEEP_MISSING = {"log", "log2", "log10", "log1p", "exp", "sqrt", "abs"}
 
+_BACKTICKS = "Put an unusual column name in backticks, as in log(`body.mass`)."
+_IN_PLACE_OF_R = {
+    "factor": "For categories, write C(x).",
+    "relevel": "To choose the reference level, write C(x, contr.treatment(base=level)).",
+    "ns": "For a natural spline, write cr(x, df=4).",
+    "ifelse": "Write np.where(condition, a, b).",
+    "sqrt": "Write np.sqrt(x).",
+    "strata": "For matched sets, leave it out, and give the column to ConditionalLogit as its groups.",
+}
+
 # What each call such as center(age) has learnt, by the text of the call.
 States = dict[str, dict[str, Any]]
 
@@ -99,9 +109,10 @@ class Expression:
         except OtherRowsError:
             raise
         except NameError as error:
+            advice = _IN_PLACE_OF_R.get(str(error.name), _BACKTICKS)
             raise ValueError(
                 f"The term {self.text!r} uses {error.name!r}, which is neither a column of X nor a function that "
-                "formulas know. Put an unusual column name in backticks, as in log(`body.mass`)."
+                f"formulas know. {advice}"
             ) from error
         except Exception as error:
             names = listing(dict.fromkeys(self.columns.values()))

@@ -24,7 +24,8 @@ def parse(formula: str) -> Any:
         _refuse_lost_numbers(parser.get_ast(formula), formula)
         terms = formulaic.Formula.from_spec(formula, parser=parser)
     except (FormulaicError, SyntaxError) as error:
-        raise ValueError(f"formula={formula!r} cannot be read: {str(error).splitlines()[0]}") from error
+        reason = "write C(x) in place of as.factor(x)." if "as.factor(" in formula else str(error).splitlines()[0]
+        raise ValueError(f"formula={formula!r} cannot be read: {reason}") from error
     if not isinstance(terms, formulaic.SimpleFormula):
         raise ValueError(f"formula takes a right-hand side only, with no ~ or |; got {formula!r}.")
     _refuse_lost_powers(parser.get_ast(formula), formula)

@@ -16,6 +16,19 @@ from skcbs._numerics.matrix import Matrix
 _SMALL_FRAME = 200_000  # values in a frame that is cheaper to copy once than to read by columns at every pass
 _PLAIN_POLARS_TYPES = {"Float64", "Float32", "Int64", "Int32"}
 
+_IMPUTE = (
+    "Impute those values, with a SimpleImputer just before the estimator in a pipeline (it takes no infinities), or "
+    "use CorrectedClassifier with a model that takes them."
+)
+_SUPPLY = (
+    "An alternative needs its attributes wherever it is available, so a scenario that makes one available must give "
+    "them too. To say who lacked an alternative, use DiscreteChoice(available=...). Impute any other missing values."
+)
+_DROP = (
+    "You can also drop those rows. Under a sampler or SamplingRates, a fit then describes only the units with complete "
+    "data. Under shares or counts, the rows that are left stand for their whole class."
+)
+
 
 class Features(NamedTuple):
     """The matrix, and its columns' names if it came with any."""
@@ -47,16 +60,14 @@ def read_features(X: Any, names: Sequence[Any] | None = None) -> Features:
     return Features(Matrix(data, data.shape[0]), None if names is None else list(names))
 
 
-def refuse_not_finite(features: Features) -> NoReturn:
+def refuse_not_finite(features: Features, *, has_alternatives: bool) -> NoReturn:
     """Say which columns made a pass over X overflow or give NaN."""
     matrix = features.matrix
     counts = {name: np.count_nonzero(~np.isfinite(matrix.column(k))) for k, name in enumerate(features.names)}
     bad = [f"{name!r} ({count} rows)" for name, count in counts.items() if count]
     if bad:
-        raise ValueError(
-            f"X contains NaN or infinity in {', '.join(bad[:8])}. Impute those values (SimpleImputer, after "
-            "replacing infinities with NaN), or use CorrectedClassifier with a model that takes them."
-        ) from None
+        advice = _SUPPLY if has_alternatives else _IMPUTE
+        raise ValueError(f"X contains NaN or infinity in {', '.join(bad[:8])}. {advice} {_DROP}") from None
     magnitudes = [np.abs(matrix.column(k).astype(float)).max() for k in range(matrix.n_columns)]
     largest = int(np.argmax(magnitudes))
     raise ValueError(f"The values of X overflow; the largest are in {features.names[largest]!r}. Rescale it.") from None

@@ -2,11 +2,15 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+
+_is_rereading = ContextVar("is_rereading", default=False)  # warnings.catch_warnings would silence other threads too
 
 
 def listing(items: Iterable[Any], most: int = 8) -> str:
@@ -18,8 +22,20 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
     return text
 
 
+@contextmanager
+def rereading() -> Iterator[None]:
+    """Silence `warn` while data are read again, since their fit has given its warnings."""
+    token = _is_rereading.set(True)
+    try:
+        yield
+    finally:
+        _is_rereading.reset(token)
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn from the first frame outside this package."""
+    if _is_rereading.get():
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("skcbs."):
         frame, level = frame.f_back, level + 1

@@ -17,7 +17,7 @@ from skcbs._results.lines import Line, choose_lines, line_up, needs_intervals
 from skcbs._results.markdown import markdown
 from skcbs._results.paper import PaperTable, one_fit, several_fits
 from skcbs._results.printout import BLANK, Printout, Shown, figures_for, interval_heading, number, p_text, shown_rows
-from skcbs._results.remarks import FOOTNOTES, USABLE, Remark
+from skcbs._results.remarks import FOOTNOTES, FOOTNOTES_IN_SETS, USABLE, Remark
 from skcbs._results.scale import Scale
 
 ADVICE = "Advice"  # a line of the header that is for the analyst, and is left out of a paper
@@ -153,6 +153,7 @@ class Estimates(Publishable):
     facts: Mapping[str, str] = field(default_factory=dict)
     _is_ratio: bool = False
     _intercepts: tuple[str, ...] = ()
+    _in_sets: bool = False
 
     @classmethod
     def _from_normal(
@@ -169,10 +170,11 @@ class Estimates(Publishable):
         remarks: np.ndarray,
         df: float = np.inf,
         is_intercept: np.ndarray | None = None,
+        in_sets: bool = False,
     ) -> "Estimates":
         """From estimates that are normal on `scale`. Remarked terms lose their errors.
 
-        `df` is the degrees of freedom of the errors.
+        `df` is the degrees of freedom of the errors, and `in_sets` says that the fit compared rows within sets.
         """
         names = np.fromiter(terms, dtype=object, count=len(terms))
         error = np.where(remarks == Remark.NONE, std_error, np.nan)
@@ -194,6 +196,7 @@ class Estimates(Publishable):
                 facts=dict(facts),
                 _is_ratio=scale is Scale.LOG,
                 _intercepts=() if is_intercept is None else tuple(names[is_intercept]),
+                _in_sets=in_sets,
             )
 
     def __getitem__(self, term: Any) -> Row:
@@ -276,6 +279,10 @@ class Estimates(Publishable):
         """The intercepts of a table of odds ratios, which are no ratios."""
         return self._intercepts if self._is_ratio else ()
 
+    def _notes(self) -> list[str]:
+        footnotes = FOOTNOTES_IN_SETS if self._in_sets else FOOTNOTES
+        return [note for remark, note in footnotes.items() if (self.remarks == remark).any()]
+
     def _paper_table(self, terms: Any) -> PaperTable:
         return one_fit(choose_lines(self._lines(), terms, self._baseline_odds()), self._heading(), self._paper_facts())
 
@@ -287,7 +294,7 @@ class Estimates(Publishable):
         filled = [k for k in range(2, len(headings)) if any(row[k] not in ("", BLANK) for row in rows)]
         kept = [0, 1, *filled]
         rows = [[row[k] for k in kept] for row in rows]
-        return Printout(self.title, self.facts, [headings[k] for k in kept], rows, _notes(self.remarks) + cut)
+        return Printout(self.title, self.facts, [headings[k] for k in kept], rows, self._notes() + cut)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -328,7 +335,7 @@ class Comparison(Publishable):
         with_intervals = needs_intervals(lines)
         shown, cut = shown_rows(len(lines))
         rows = [[lines[k].label, *(_brief(entry, with_intervals) for entry in lines[k].entries)] for k in shown]
-        notes = _notes(np.concatenate([table.remarks for table in tables]))
+        notes = list(dict.fromkeys(note for table in tables for note in table._notes()))
         title = "Estimates (standard errors)"
         quantities = [table.quantity for table in tables]
         if with_intervals:
@@ -392,7 +399,3 @@ def _brief(entry: Entry | None, with_interval: bool) -> str:
     if with_interval:
         return entry.with_interval(missing=BLANK)
     return f"{value} ({error})"
-
-
-def _notes(remarks: np.ndarray) -> list[str]:
-    return [note for remark, note in FOOTNOTES.items() if (remarks == remark).any()]

@@ -19,8 +19,12 @@ USABLE = (Remark.NONE, Remark.FIXED)
 FOOTNOTES = {
     Remark.SEPARATED: "separated: the data set no limit on this, so its value comes from a weak prior.",
     Remark.ALIASED: "aliased: the data cannot tell this apart from other terms.",
-    Remark.NOT_IDENTIFIED: "not identified: an intercept needs the population's shares; in sets, a term must vary.",
+    Remark.NOT_IDENTIFIED: "not identified: an intercept cannot be estimated without the population's shares.",
     Remark.FIXED: "fixed: the design or the model leaves this no sampling error.",
+}
+
+FOOTNOTES_IN_SETS = FOOTNOTES | {
+    Remark.NOT_IDENTIFIED: "not identified: a term that is the same for all the rows of each set cannot be estimated."
 }
 
 # The same for the reader of a paper, who is not shown the value from the prior.

@@ -6,7 +6,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from skcbs._designs.event import find_event, no_event_error
+from skcbs._designs.event import find_event_in_sample, no_event_error
 from skcbs._designs.rows import Rows, read_rows
 from skcbs._docstrings import with_shared_text
 from skcbs._inputs.frames import as_names, column_names, is_frame, take_rows
@@ -156,9 +156,10 @@ def _event(rows: Rows, pos_label: Any, has_time: bool) -> int:
             )
     if len(labels) > 2 and pos_label is None:
         raise DesignError(f"y has the labels {listing(labels)}, and a set has one kind of case. Name it as pos_label.")
-    event = find_event(rows.classes, count_codes(rows.outcome, len(labels)), pos_label)
+    counts = count_codes(rows.outcome, len(labels))
+    event = find_event_in_sample(rows.classes, counts, pos_label)
     if event is None:
-        raise no_event_error(rows.classes)
+        raise no_event_error(rows.classes, counts)
     return event
 
 
@@ -169,7 +170,7 @@ def _warn_of_short_sets(n_controls: np.ndarray, ratio: int) -> None:
     message = f"{n_short:,} of {len(n_controls):,} cases have fewer controls than ratio={ratio}"
     n_alone = np.count_nonzero(n_controls == 0)
     if n_alone:
-        message += f", and {n_alone:,} of those have none, so they add nothing to a conditional fit"
+        message += f", and {n_alone:,} of those have none, so a conditional fit ignores them"
     warn(
         f"{message}. No more eligible units were left. All cases are kept, each with the controls that it has. For "
         "fuller sets, lower ratio or match less closely.",

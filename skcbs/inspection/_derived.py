@@ -82,6 +82,7 @@ def derived(model: Any, function: Function | Mapping[str, Function], *, level: f
         facts={**summary.facts, INTERVALS: "delta method"},
         remarks=np.array(remarks, dtype=object),
         df=predictor.fit.df,
+        in_sets=summary._in_sets,
     )
 
 

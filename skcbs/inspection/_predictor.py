@@ -110,7 +110,7 @@ class Predictor:
     def values(self, X: Any, params: np.ndarray) -> tuple[Index, np.ndarray]:
         """The index of raw rows, and its values, (K, n_rows), after refusing rows that are not finite."""
         index, features = self.estimator._index(self.features(self.design_input(X)))
-        values = respond_by_blocks(index, features, params, lambda values: values, index.height)
+        values = respond_by_blocks(self.model, index, features, params, lambda values: values, index.height)
         return index, np.ascontiguousarray(values.T)
 
     def classes(self, pos_label: Any) -> list[int]:
@@ -128,10 +128,11 @@ class Predictor:
         labels = [self.labels[c] for c in classes]
         return [f"{label}:{name}" for name in names for label in labels]
 
-    def facts(self, classes: list[int]) -> dict[str, str]:
+    def facts(self, classes: list[int], *, shows_predictions: bool = False) -> dict[str, str]:
         """The header of a table about these classes."""
         modelled = f"P(y = {self.labels[classes[0]]!r})" if len(classes) == 1 else "each class's probability"
-        return {"Model": f"{self.model.description} for {modelled}", **header(self.record, self.fit)}
+        lines = header(self.record, self.fit, shows_predictions=shows_predictions)
+        return {"Model": f"{self.model.description} for {modelled}", **lines}
 
     def prior_excess(self) -> np.ndarray | None:
         """A matrix E, (P, P), such that a quantity with gradient g rests on a separated term where g'Eg > 0.

@@ -58,7 +58,7 @@ def risk(model: Any, X: Any, *, pos_label: Any = None, level: float = 0.95) -> E
         scale=Scale.LOGIT,
         quantity="risk",
         title="Risks",
-        facts=predictor.facts(classes),
+        facts=predictor.facts(classes, shows_predictions=True),
         remarks=log_odds.remarks,
         df=predictor.fit.df,
     )

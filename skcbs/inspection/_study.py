@@ -14,6 +14,7 @@ from skcbs._estimators.unchosen import among_classes
 from skcbs._fitting.fingerprint import Fingerprint
 from skcbs._inputs.door import check_aligned
 from skcbs._inputs.frames import is_lazy, n_rows, take_rows
+from skcbs._inputs.messages import rereading
 from skcbs._likelihoods.problem import Likelihood, Problem
 from skcbs._likelihoods.scores import Scores
 from skcbs._numerics.caching import cached_property
@@ -48,6 +49,7 @@ class Study:
     drawn: np.ndarray | None
 
     @classmethod
+    @rereading()
     def of(cls, predictor: Predictor, X: Any, y: Any, sample_weight: Any, cells: Any, cluster: Any) -> Self:
         """Read the data as `fit` did, and refuse them unless they are the fitted ones."""
         record = predictor.record
@@ -93,6 +95,7 @@ class Study:
         return study
 
     @classmethod
+    @rereading()
     def of_sets(cls, predictor: Predictor, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any) -> Self:
         """Read the data as the `fit` of a `ConditionalLogit` did. They are yet to pass `check_rows`."""
         estimator = predictor.estimator
@@ -204,7 +207,10 @@ def _other_data(predictor: Predictor) -> str:
         "fit was given, with the same sample_weight="
     )
     if predictor.record.sets is None:
-        message += ", cells= and cluster=. For other rows, use inspection.risk."
+        message += (
+            ", cells= and cluster=. For other rows, use inspection.risk. For the shares of another population, average "
+            "its rows with their weights w, if any: np.average(model.predict_proba(X), axis=0, weights=w)."
+        )
     else:
         message += ", groups= and offset=."
     if predictor.record.sampler is not None:

@@ -1,6 +1,6 @@
 """The Wald test that coefficients b, with covariance V, are all zero: W = b' V⁻¹ b."""
 
-import re
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from skcbs._numerics.linalg import invert, is_well_conditioned
 from skcbs._results.estimates import check_level
 from skcbs._results.remarks import Remark
 from skcbs.inspection._predictor import Predictor
+from skcbs.inspection._terms import Term, find_terms, related_terms
 from skcbs.inspection._test_result import TestResult, refer
 
 _MOST_CONDITION = 1e12  # inverting a covariance of this condition number leaves about four good digits
@@ -27,14 +28,16 @@ def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
     $fitted_model
     terms : str or list of str
         Names in ``param_names_``. A name without its class or its brackets stands for all of them: ``"C(stage)"`` is
-        ``"C(stage)[T.2]"``, ``"C(stage)[T.3]"``, and so on. Aliased terms among them are not counted.
+        ``"C(stage)[T.2]"``, ``"C(stage)[T.3]"``, and so on. So is ``"stage"``, unless a term has that name. An
+        interaction's parts may come in any order. Aliased terms among them are not counted.
     level : float, default=0.95
         The verdict rejects where the p-value is under ``1 - level``.
 
     Returns
     -------
     TestResult
-        The statistic, its degrees of freedom and its p-value.
+        The statistic, its degrees of freedom and its p-value. A variable's name does not stand for its interactions,
+        so the result lists any that were not tested.
 
     See Also
     --------
@@ -60,7 +63,11 @@ def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
     if coefficients.covariance is None:
         raise ValueError("The model was fitted with cov_type=None, so it has no covariance to test with. Refit it.")
     terms = [terms] if isinstance(terms, str) else list(terms)
-    tested = _testable(coefficients, _find_terms(predictor, terms))
+    labels: Any = [] if predictor.model.base is None else predictor.estimator.classes_
+    model_terms = [Term.of(term, labels) for term in coefficients.terms]
+    asked = find_terms(model_terms, terms, labels)
+    tested = _testable(coefficients, asked)
+
     estimate = coefficients.params[tested]
     covariance = coefficients.covariance[np.ix_(tested, tested)]
     if not is_well_conditioned(covariance, _MOST_CONDITION):
@@ -72,7 +79,15 @@ def wald_test(model: Any, terms: Any, *, level: float = 0.95) -> TestResult:
     p_value, reference = refer(statistic, len(estimate), predictor.fit.df)
     finding = "these terms are not all zero" if p_value < 1 - level else "the data are consistent with all being zero"
     verdict = f"At the {100 * (1 - level):g}% level, {finding}."
-    facts = {"Terms": listing(terms), "Standard errors": describe_covariance(predictor.fit.covariance), **reference}
+
+    facts = {"Terms": listing(terms)}
+    asked_terms = list(compress(model_terms, asked))
+    is_estimated = ~np.isin(coefficients.remarks, [Remark.ALIASED, Remark.NOT_IDENTIFIED])
+    related = related_terms(asked_terms, list(compress(model_terms, is_estimated & ~asked)))
+    if related:
+        facts["Not tested"] = listing(dict.fromkeys(term.name for term in related))
+        verdict += f" {_caveat(terms, asked_terms, related)}"
+    facts |= {"Standard errors": describe_covariance(predictor.fit.covariance), **reference}
     return TestResult(statistic, len(estimate), p_value, verdict, "Wald test", facts)
 
 
@@ -90,19 +105,13 @@ def _testable(coefficients: Coefficients, asked: np.ndarray) -> np.ndarray:
     return tested
 
 
-def _find_terms(predictor: Predictor, wanted: list[str]) -> np.ndarray:
-    """Which of the model's terms answer to one of the wanted names."""
-    model = predictor.model
-    labels: Any = [] if model.base is None else predictor.estimator.classes_
-    class_prefix = "|".join(re.escape(f"{label}:") for label in labels)
-    spellings = [_spellings(term, class_prefix) for term in model.terms]
-    strangers = [name for name in wanted if not any(name in names for names in spellings)]
-    if strangers or not wanted:
-        raise ValueError(f"terms must be among {listing(model.terms, 20)}; got {strangers!r}.")
-    return np.array([not names.isdisjoint(wanted) for names in spellings])
-
-
-def _spellings(term: str, class_prefix: str) -> set[str]:
-    """A term with and without its class, and with and without its brackets."""
-    with_brackets = {term, re.sub(f"^({class_prefix})", "", term)}
-    return with_brackets | {re.sub(r"\[[^][]*\]", "", name) for name in with_brackets}
+def _caveat(terms: list[str], tested: list[Term], related: list[Term]) -> str:
+    """What the test leaves out, and how to take it in."""
+    shared = frozenset().union(*(term.variables for term in tested))
+    others = sorted(frozenset().union(*(term.variables for term in related)) - shared)
+    if others:
+        limit = f"This tests the effect only at the reference level, or 0, of {listing(others)}."
+    else:
+        limit = "This tests only a part of the effect."
+    whole = list(dict.fromkeys([*terms, *(term.prefix + term.name for term in related)]))
+    return f"{limit} To test all of it, pass terms={whole!r}."

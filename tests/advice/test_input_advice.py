@@ -146,3 +146,38 @@ def test_classes_that_differ_only_by_case_get_different_names(sample):
         WESMLClassifier(counts).fit(X, genotype)
     renamed = genotype.map({"AA": "dominant", "aa": "recessive"})
     assert_allclose(WESMLClassifier(counts).fit(X, renamed).params_, sample.params, atol=1e-6)
+
+
+def test_a_pipeline_names_the_missing_feature_at_prediction_too(sample):
+    columns = make_column_transformer((OneHotEncoder(drop="first"), ["site"]), remainder="passthrough")
+    model = skcbs.make_pipeline(columns, WESMLClassifier(sample.design)).fit(sample.X, sample.y)
+    holed = sample.X.assign(age=sample.X.age.mask(sample.X.index % 50 == 0))
+    with pytest.raises(ValueError, match=r"in 'remainder__age'.*just before the estimator.*drop those rows"):
+        model.predict_proba(holed)
+    imputed = skcbs.make_pipeline(columns, SimpleImputer(), WESMLClassifier(sample.design)).fit(sample.X, sample.y)
+    assert np.isfinite(imputed.predict_proba(holed)).all()
+
+
+def test_rows_of_weight_zero_are_dropped_before_weights_become_rates(sample, logit):
+    X, y, w = sample.features, sample.y, pd.Series(sample.weights, sample.y.index).mask(sample.y.index % 50 == 0, 0)
+    model, kept = WESMLClassifier(skcbs.SamplingRates("rate")), w > 0
+    with pytest.raises(DesignError, match="First drop any rows whose weight is 0"):
+        model.fit(X.assign(rate=w.min() / w), y)
+    model.fit(X[kept].assign(rate=w[kept].min() / w[kept]), y[kept])
+    assert_allclose(model.params_, logit(X, y, w), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("as_in_r", "advice", "mended"),
+    [
+        ("factor(smoker)", r"C\(x\)", "C(smoker)"),
+        ("as.factor(smoker)", r"C\(x\)", "C(smoker)"),
+        ("relevel(smoker, 0)", r"contr.treatment\(base=", "C(smoker, contr.treatment(base=0))"),
+        ("ifelse(smoker > 0, 1, 0)", "np.where", "np.where(smoker > 0, 1, 0)"),
+        ("sqrt(smoker)", "np.sqrt", "np.sqrt(smoker)"),
+    ],
+)
+def test_a_function_of_r_is_spelled_as_formulas_do(sample, as_in_r, advice, mended):
+    with pytest.raises(ValueError, match=advice):
+        skcbs.Formula(as_in_r).fit(sample.X)
+    assert_allclose(np.ravel(skcbs.Formula(mended).fit_transform(sample.X)), sample.X.smoker)

@@ -146,7 +146,7 @@ def test_a_term_that_is_constant_within_sets_is_not_identified_and_empty_sets_ar
     assert_array_equal(model.coef_[0, 2:], 0)
     assert model.summary().remarks.tolist() == ["", "", "not identified", "not identified"]
     shares = pd.Series(y).groupby(groups).mean()
-    assert f"150 sets, of which {sum(shares == 1)} with no 0 and {sum(shares == 0)} with no 1" in str(model.summary())
+    assert f"ignores {sum(shares == 1)} with no control and {sum(shares == 0)} with no case" in str(model.summary())
 
 
 def test_a_term_that_repeats_another_within_sets_is_aliased():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
 import skcbs
@@ -96,3 +97,67 @@ def test_another_base_gives_the_fit_in_which_it_sorts_first(shares):
     assert found.remarks.tolist() == expected.remarks.tolist()
     assert_allclose(found.estimate, expected.estimate, atol=1e-6)
     assert_allclose(found.std_error, expected.std_error, rtol=1e-5)
+
+
+WORDINGS = [
+    ("case", "control"),
+    ("Yes", "No"),
+    ("glioma", "Healthy control"),
+    ("dead", "other"),
+    ("HIV-positive", "HIV-negative"),
+    ("cancer", "no cancer"),
+    ("smoker", "nonsmoker"),
+    ("1", "0"),
+]
+
+
+@pytest.mark.parametrize(("case", "control"), WORDINGS)
+@pytest.mark.parametrize("model", [skcbs.PriorCorrectedLogit(skcbs.UnknownShares()), skcbs.ConditionalLogit("set")])
+def test_more_cases_than_controls_do_not_invert_the_odds_ratios(study, model, case, control):
+    X, coded, _ = study
+    if isinstance(model, skcbs.ConditionalLogit):
+        X = X.assign(set=np.arange(len(X)) % 50)
+    text, more_cases, more_controls = np.where(coded, case, control), slice(0, 450), slice(50, 500)
+
+    with pytest.warns(DesignWarning, match=f"pos_label={case!r}"):
+        doubtful = clone(model).fit(X[more_cases], text[more_cases])
+    with pytest.raises(DesignError, match=f"fewer rows, which is {control!r}.*pos_label={case!r}"):
+        doubtful.summary()
+    named = clone(model).set_params(pos_label=case).fit(X[more_cases], text[more_cases])
+    assert_allclose(named.params_[-1], clone(model).fit(X[more_cases], coded[more_cases]).params_[-1])
+    assert "Event" not in named.summary().facts
+
+    plausible = clone(model).fit(X[more_controls], text[more_controls])
+    assert plausible.params_[-1] > 0
+    assert plausible.summary().facts["Event"].startswith(f"{case!r}, the rarer label in the sample")
+
+
+@pytest.mark.parametrize("labels", [("employed", "unemployed"), ("type 1", "type 2"), (2, 1)])
+def test_labels_that_suggest_nothing_leave_the_rarer_as_the_event(study, labels):
+    X, coded, _ = study
+    model = skcbs.PriorCorrectedLogit(skcbs.UnknownShares()).fit(X[:450], np.where(coded, *labels)[:450])
+    assert model.summary().facts["Event"].startswith(repr(labels[1]))
+
+
+def test_known_shares_name_the_event_whatever_the_sample_holds(study):
+    X, _, text = study
+    facts = skcbs.PriorCorrectedLogit(SHARES).fit(X[:450], text[:450]).summary().facts
+    assert facts["Event"].startswith("'case', the rarer label in the population")
+
+
+def test_sets_are_not_drawn_around_the_few_survivors(study):
+    X, coded, _ = study
+    cohort = X.assign(exit=np.arange(len(X)), status=np.where(coded, "dead", "alive"))[:450]
+    with pytest.raises(DesignError, match="pos_label='dead'"):
+        skcbs.sample_matched_sets(cohort, "status", time="exit")
+    _, y = skcbs.sample_matched_sets(cohort, "status", ratio=1, time="exit", pos_label="dead", random_state=0)
+    assert y.sum() == 250
+
+
+def test_the_footnote_on_an_unidentified_term_is_that_of_the_study(study):
+    X, coded, _ = study
+    X = X.assign(set=np.arange(len(X)) % 50, age=np.arange(len(X)) % 50)
+    assert str(skcbs.PriorCorrectedLogit(skcbs.UnknownShares()).fit(X[["dose"]], coded).summary()).endswith("shares.")
+    matched = str(skcbs.ConditionalLogit("set").fit(X, coded).summary())
+    assert "each set" in matched
+    assert "intercept" not in matched

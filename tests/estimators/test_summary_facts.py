@@ -88,7 +88,7 @@ def test_a_summary_lists_the_columns_that_are_not_features(study):
 
     facts = skcbs.make_pipeline(skcbs.Formula("age + site"), model).fit(X, study.y)[-1].summary().facts
     assert facts["Not features"] == "'family' (clusters)"
-    assert facts["Cells"] == "'site' (features only if the transformers use them)"
+    assert facts["Cells"] == "defined by 'site'"
     assert "Not features" not in WESMLClassifier(RandomSample()).fit(study.features, study.y).summary().facts
 
 

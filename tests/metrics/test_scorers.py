@@ -446,3 +446,13 @@ def test_a_calibration_error_is_a_loss_however_rare_the_event(held, prevalence):
     X, y, _ = held
     scorer = population_scorer(calibration_error, PopulationShares(prevalence), response_method="predict_proba")
     assert scorer(LogisticRegression().fit(X, y), X, y) < 0
+
+
+def test_a_metric_that_belongs_to_no_module_is_accepted():
+    def orphan(y_true, y_pred, sample_weight=None):
+        return gain(y_true, y_pred, sample_weight)
+
+    orphan.__module__ = None  # as for a function that exec defined
+    X, y = [[1]] * 30 + [[0]] * 20 + [[1]] * 10 + [[0]] * 40, [1] * 50 + [0] * 50
+    score = population_scorer(orphan, PopulationShares(0.1))(LogisticRegression().fit(X, y), X, y)
+    assert score == pytest.approx(0.1 * 30 / 50 * 19 - 0.9 * 10 / 50)

@@ -163,6 +163,9 @@ def test_what_predicts_is_shrunk_and_what_estimates_is_not(estimator, sample):
     model = pickle.loads(pickle.dumps(estimator(SHARES).fit(X, y)))  # with no warning of its rare levels
     assert_allclose(model.decision_function(X), X @ model.coef_[0] + model.intercept_, rtol=1e-10)
     assert f"shrunk (alpha_={model.alpha_:.3g})" in str(model.summary())
+    assert inspection.risk(model, X[:2]).facts["Shrinkage"].startswith("this table is shrunk")
+    for table in (model.summary(), inspection.shares(model, X, y)):
+        assert table.facts["Shrinkage"].startswith("none in this table")
     assert {"aliased", "separated"} <= set(model.summary().remarks)
 
     with pytest.warns(skcbs.exceptions.SeparationWarning, match="separate the classes"):
@@ -312,3 +315,12 @@ def test_a_line_through_a_heavy_tail_is_flattened_for_the_population(estimator):
     y = rng.random(len(X)) < risk
     scores = [estimator(ChoiceBasedSampler(1, random_state=seed)).fit(X, y).score(X, y) for seed in range(8)]
     assert np.mean(scores) > 0
+
+
+def test_aliased_columns_do_not_count_towards_ten_slopes(sample):
+    X, y = sample[0][::4], sample[1][::4]
+    assert WESMLClassifier(SHARES).fit(X[:, :10], y).alpha_ > 0
+    with pytest.warns(skcbs.exceptions.SeparationWarning, match="aliased"):
+        padded = WESMLClassifier(SHARES).fit(np.column_stack([X[:, :9], np.ones((len(y), 4))]), y)
+    assert padded.alpha_ == 0
+    assert_allclose(padded.coef_[0, :9], WESMLClassifier(SHARES, alpha=0).fit(X[:, :9], y).coef_[0])
