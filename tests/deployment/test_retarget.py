@@ -270,7 +270,8 @@ def test_mean_risk_follows_a_new_prevalence_on_real_data(estimator):
 
 def test_a_lone_share_is_not_given_to_whichever_label_the_sample_has_fewer_of():
     X, y = [[1]] * 40 + [[0]] * 20 + [[1]] * 10 + [[0]] * 30, ["case"] * 60 + ["control"] * 40
-    model = skcbs.PriorCorrectedLogit(skcbs.UnknownShares()).fit(X, y)
+    with pytest.warns(skcbs.exceptions.DesignWarning, match="pos_label='case'"):
+        model = skcbs.PriorCorrectedLogit(skcbs.UnknownShares()).fit(X, y)
     with pytest.raises(DesignError, match="could be that of either"):
         retarget(model, 0.01)
     for shares in ({"case": 0.01, "control": 0.99}, {"case": 10, "control": 990}):

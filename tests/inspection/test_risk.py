@@ -56,7 +56,7 @@ def test_rows_are_named_by_their_index_and_must_be_finite(study):
 def test_bounds_contain_the_fit_at_every_prevalence_and_are_reached(case_control, label, cov_type):
     X, y = case_control()
     y, other = np.where(y, "case", "control"), "control" if label == "case" else "case"
-    model = skcbs.PriorCorrectedLogit(skcbs.UnknownShares(), cov_type=cov_type).fit(X, y)
+    model = skcbs.PriorCorrectedLogit(skcbs.UnknownShares(), cov_type=cov_type, pos_label="case").fit(X, y)
     bounds = inspection.risk_bounds(model, X[:20], (0.002, 0.05), pos_label=label)
     designs = [skcbs.PopulationShares({label: q, other: 1 - q}) for q in np.linspace(0.002, 0.05, 5)]
     fits = [skcbs.PriorCorrectedLogit(design, cov_type=cov_type).fit(X, y) for design in designs]
