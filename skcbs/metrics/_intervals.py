@@ -9,15 +9,15 @@ import numpy as np
 from scipy import special
 
 from skcbs._designs.clusters import Clusters
-from skcbs._designs.variance import SamplingVariance
+from skcbs._designs.variance import SamplingVariance, Stratified
 from skcbs._likelihoods.scores import Scores
 from skcbs._numerics.caching import cached_property
+from skcbs._numerics.linalg import divide
 from skcbs._results.estimates import normal_quantile
 from skcbs.metrics._ranking import Linearized, Ranking
 from skcbs.metrics._tail import Tail
 
 _ROUNDING = 1e-10  # a relative error, or a gap to 0 or 1, that is only that of sums of floats
-_SIDES = np.array([-1, 1])
 
 RankMetric = Callable[[Ranking], Linearized]
 
@@ -43,10 +43,15 @@ class ScoredRows:
     Attributes
     ----------
     ranking : Ranking
+        The rows by descending risk.
     tail : Tail or None
+        The curve through the highest ranks, if their controls were thinned.
     variance : SamplingVariance
+        What was random about the draw.
     clusters : Clusters or None
+        The groups within which rows may be correlated.
     level : float
+        The confidence level.
     """
 
     ranking: Ranking
@@ -58,36 +63,21 @@ class ScoredRows:
     def mean(self, values: np.ndarray, as_control: np.ndarray, per_case: bool = False) -> Interval:
         """The population's total of the rows' values, per unit or per case.
 
-        `as_control` is the value of a control at each rank. A few controls at high risk can hold much of the total, and
-        a sample that missed them shows no sign of it. So the usual interval, on the log scale, is stretched to take in
-        the one that the tail's curve gives.
+        `as_control` is the value of a control at each rank. A few controls at high risk can hold much of the total.
+        Those in the sample skew the estimate, and the limits allow for that. Those that it missed can only add to the
+        total, so the tail's curve may raise the upper limit, and has no say in the lower one.
         """
-        ranking, tail = self.ranking, self.tail
+        ranking = self.ranking
         counted = ranking.is_case if per_case else np.ones(len(values))
         weights = ranking.weights / (ranking.weights @ counted)
         estimate = weights @ values
-        error = self._std_error(weights * (values - estimate * counted), estimate)
-        relative_error = error / estimate if estimate else 0.0
-        low, high = estimate * np.exp(_SIDES * self._n_errors * relative_error)
-        if tail is None:
-            return Interval(estimate, error, low, high)
-
-        # Smoothing adds Σ g (smoothed − sampled controls) to the estimate, where g is `by_controls`.
-        by_controls = as_control * weights.sum()
-        curves = [tail.fitted, *self._extreme_rankings]
-        centre, *at_limits = (estimate + (curve.controls - ranking.controls) @ by_controls for curve in curves)
-        if centre <= _ROUNDING * estimate:  # zero has no logarithm
-            return Interval(estimate, error, low, high)
-        of_controls = Linearized(centre, np.zeros_like(by_controls), by_controls)
-        added = ranking.row_scores(tail.before_smoothing(of_controls)) - ranking.row_scores(of_controls)
-        row_scores = weights * (values - centre * counted) + added
-
-        # The distances combine as in `_fraction`, but on the log scale.
-        by_rows = self._n_errors * self._std_error(row_scores, centre) / centre
-        by_slope = np.log(np.maximum(np.sort(at_limits) / centre, _ROUNDING))
-        distances = _combined(by_rows, by_slope, self._correlation(row_scores, centre, at_limits))
-        curve_low, curve_high = centre * np.exp(_SIDES * distances)
-        return Interval(estimate, error, min(low, curve_low), max(high, curve_high))
+        row_scores = weights * (values - estimate * counted)
+        error = self._std_error(row_scores, estimate)
+        found = _poisson(estimate, error, self._skewness(row_scores, error), self._n_errors)
+        if self.tail is None:
+            return found
+        by_curve = self._upper_limit_by_curve(estimate, row_scores, by_controls=as_control * weights.sum())
+        return found._replace(conf_high=max(found.conf_high, by_curve))
 
     def roc_auc(self) -> Interval:
         metric, is_case = self.ranking.roc_auc(), self.ranking.is_case
@@ -124,6 +114,36 @@ class ScoredRows:
             recall = self._multiple(recall_of, precision, top / prevalence)
         return precision, recall, Interval(*np.divide(recall, top))
 
+    # Totals of the smoothed ranking
+
+    def _upper_limit_by_curve(self, estimate: float, row_scores: np.ndarray, by_controls: np.ndarray) -> float:
+        """A total's upper limit, with the curve's controls in place of the sample's.
+
+        The tail's controls make one part of the total. The curve's errors multiply that part, so they combine on its
+        log scale. The rest of the total is normal.
+        """
+        assert self.tail is not None
+        by_tail = np.where(np.arange(len(by_controls)) < self.tail.n_ranks, by_controls, 0)
+
+        def part_of(ranking: Ranking) -> Linearized:
+            return Linearized(ranking.controls @ by_tail, np.zeros_like(by_tail), by_tail)
+
+        part, part_scores = self._at_fitted_slope(part_of)
+        if part <= _ROUNDING * estimate:  # zero has no logarithm
+            return estimate
+        at_limits = self._at_slope_limits(part_of)
+        by_rows = self._n_errors * self._std_error(part_scores, part) / part
+        by_slope = np.log(max(at_limits) / part)
+        in_logs = _combined(by_rows, by_slope, self._slope_correlation(part_scores, at_limits))
+        part_distance = part * np.expm1(in_logs)
+
+        sampled = part_of(self.ranking)
+        rest = estimate - sampled.value
+        rest_scores = row_scores - self.ranking.row_scores(sampled)
+        rest_distance = self._n_errors * self._std_error(rest_scores, estimate)
+        distance = _combined(part_distance, rest_distance, self._correlation(part_scores, rest_scores))
+        return float(part + rest + distance)
+
     # Fractions of the smoothed ranking
 
     def _fraction(self, metric_of: RankMetric, n_rows: float, n_errors: float) -> Interval:
@@ -139,7 +159,7 @@ class ScoredRows:
         centre = _log_odds(found.estimate)
         by_rows = _log_odds([found.conf_low, found.conf_high]) - centre
         by_slope = _log_odds(sorted(at_limits)) - centre
-        below, above = _combined(by_rows, by_slope, self._correlation(row_scores, value, at_limits))
+        below, above = _combined(by_rows, by_slope, self._slope_correlation(row_scores, at_limits))
         low = min(special.expit(centre - below), found.conf_low)
         high = max(special.expit(centre + above), found.conf_high)
         return Interval(found.estimate, self._whole_error(metric_of), low, high)
@@ -154,6 +174,8 @@ class ScoredRows:
         distances = factor * np.array([fraction.conf_low, fraction.conf_high]) - value
         below, above = np.sqrt(np.maximum(distances**2 + added, 0))
         return Interval(value, error, max(value - below, 0), min(value + above, 1))
+
+    # The tail's slope
 
     def _at_fitted_slope(self, metric_of: RankMetric) -> tuple[float, np.ndarray]:
         """A metric, and the rows' parts in the error that it would have if the tail's slope were known."""
@@ -174,21 +196,16 @@ class ScoredRows:
             return error
         at_limits = self._at_slope_limits(metric_of)
         by_slope = np.ptp(at_limits) / (2 * self._n_tail_errors)
-        return float(_combined(error, by_slope, self._correlation(row_scores, value, at_limits)))
+        return float(_combined(error, by_slope, self._slope_correlation(row_scores, at_limits)))
 
-    def _correlation(self, row_scores: np.ndarray, value: float, at_limits: list[float]) -> float:
+    def _slope_correlation(self, row_scores: np.ndarray, at_limits: list[float]) -> float:
         """Between a metric's error at the fitted slope and the error that the slope adds.
 
         The same rows make both: one more case at the top raises recall by itself, and again by steepening the curve.
         That counts most where the risks tie, as a tree's do, since a few ranks then settle the slope.
         """
         assert self.tail is not None
-        slope_scores = np.sign(at_limits[1] - at_limits[0]) * self.tail.slope_scores()
-        errors = self._std_error(row_scores, value) * self._std_error(slope_scores, 0)
-        if not errors:
-            return 0.0
-        both = Scores.from_rows(np.column_stack([row_scores, slope_scores]))
-        return float(np.clip(self.variance.meat(both, self.clusters).matrix[0, 1] / errors, -1, 1))
+        return self._correlation(row_scores, np.sign(at_limits[1] - at_limits[0]) * self.tail.slope_scores())
 
     @cached_property
     def _extreme_rankings(self) -> list[Ranking]:
@@ -228,11 +245,41 @@ class ScoredRows:
         is_rounding = variance < _ROUNDING * (row_scores @ row_scores) + (_ROUNDING * value) ** 2
         return 0.0 if is_rounding else float(np.sqrt(variance))
 
+    def _correlation(self, first: np.ndarray, second: np.ndarray) -> float:
+        """Between the sums of two sets of row scores."""
+        errors = self._std_error(first, 0) * self._std_error(second, 0)
+        if not errors:
+            return 0.0
+        both = Scores.from_rows(np.column_stack([first, second]))
+        return float(np.clip(self.variance.meat(both, self.clusters).matrix[0, 1] / errors, -1, 1))
+
+    def _skewness(self, row_scores: np.ndarray, error: float) -> float:
+        """Of the scores' sum. Where a stratum's size is fixed, only the departures from its mean are random."""
+        if isinstance(self.variance, Stratified):
+            stratum = self.variance.stratum
+            row_scores = row_scores - divide(np.bincount(stratum, row_scores), np.bincount(stratum))[stratum]
+        return float(np.sum((row_scores / error) ** 3)) if error else 0.0
+
 
 def _combined(first: np.ndarray | float, second: np.ndarray | float, correlation: float) -> np.ndarray:
     """The distance to a limit of a sum, from those of its two parts (Zou and Donner 2008)."""
     first, second = np.abs(first), np.abs(second)
     return np.sqrt((first - second) ** 2 + 2 * (1 + correlation) * first * second)
+
+
+def _poisson(value: float, error: float, skewness: float, n_errors: float) -> Interval:
+    """The exact limits of a Poisson count, moved and scaled to this value and error (Dobson and others 1991).
+
+    The count n is the one whose skewness, 1 / √n, is the estimate's. So it is 1 where one row makes the whole error.
+    It is at most (value / error)², as in Fay and Feuer's (1997) lower limit, which keeps that limit above zero.
+    """
+    if not (value and error):
+        return Interval(value, error, value, value)
+    count = max(min(skewness, 1), error / value) ** -2
+    beyond = special.ndtr(-n_errors)
+    limits = np.array([special.gammaincinv(count, beyond), special.gammainccinv(count + 1, beyond)])
+    low, high = value + error * (limits - count) / np.sqrt(count)
+    return Interval(value, error, max(low, 0), high)
 
 
 def _wilson(value: float, error: float, n_rows: float, n_errors: float) -> Interval:

@@ -26,7 +26,7 @@ from skcbs.metrics._weights import fitted_mix, model_event, scored_design, score
 def performance(
     model: Any, X: Any, y: Any, design: Any, *, top: float = 0.01, level: float = 0.95, random_state: Any = None
 ) -> Estimates:
-    """A fitted classifier's metrics in the population, with intervals, from held-out rows of a sample.
+    """Measure a fitted classifier in the population, with intervals, from held-out rows of a sample.
 
     The intervals are for this model on unlimited new data from the same source (the superpopulation), not on the one
     table that a sampler drew from. They do not count the noise of fitting the model, and rows that it was fitted to
@@ -48,8 +48,9 @@ def performance(
         tie at the cut count in proportion.
     level : float, default=0.95
         The confidence level.
-    random_state : int, RandomState or Generator, optional
-        Has no effect: the intervals come from formulas, so the same rows always give the same table.
+    random_state : int, RandomState or Generator, default=None
+        Ignored. Nothing is drawn at random: the intervals come from formulas, so the same rows always give the same
+        table.
 
     Returns
     -------
@@ -59,6 +60,33 @@ def performance(
         classes, and the others set the event against the rest. The header names any that were corrected for the few
         controls at the highest risks. The others are scikit-learn's metrics under `population_weights`.
 
+    See Also
+    --------
+    population_scorer : Gives one metric without an interval, for cross-validation.
+    population_weights : The weights under which the rows stand for the population.
+    calibration_curve : Sets observed against predicted risk, in bins.
+
+    Notes
+    -----
+    The standard errors come from each metric's derivatives in the rows' weights (Deville 1999). The losses and
+    calibration get Poisson limits of the same skewness (Dobson and others 1991), and the fractions get Wilson's (1927).
+    A logistic curve through the highest ranks stands in for the controls that the sample missed there (Qin and Zhang
+    1997). It cannot foresee a small group of controls at extreme risk of which the sample holds none.
+
+    References
+    ----------
+    Deville, J.-C. (1999). Variance estimation for complex statistics and estimators: linearization and residual
+    techniques. Survey Methodology 25, 193–203.
+
+    Dobson, A. J., Kuulasmaa, K., Eberle, E. and Scherer, J. (1991). Confidence intervals for weighted sums of Poisson
+    parameters. Statistics in Medicine 10, 457–462.
+
+    Qin, J. and Zhang, B. (1997). A goodness-of-fit test for logistic regression models based on case-control data.
+    Biometrika 84, 609–618.
+
+    Wilson, E. B. (1927). Probable inference, the law of succession, and statistical inference. Journal of the American
+    Statistical Association 22, 209–212.
+
     Examples
     --------
     >>> from sklearn.tree import DecisionTreeClassifier
@@ -66,7 +94,7 @@ def performance(
     >>> from skcbs.metrics import performance
     >>> positive, ill = [[1]] * 90 + [[0]] * 80 + [[1]] * 30, [1] * 100 + [0] * 100
     >>> test = DecisionTreeClassifier().fit(positive, ill)
-    >>> auc = performance(test, positive, ill, PopulationShares(0.01), random_state=0)["roc_auc"]
+    >>> auc = performance(test, positive, ill, PopulationShares(0.01))["roc_auc"]
     >>> round(auc.estimate, 2), round(auc.conf_low, 2), round(auc.conf_high, 2)
     (0.8, 0.74, 0.85)
     """

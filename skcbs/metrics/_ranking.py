@@ -23,10 +23,11 @@ class Ranking:
     Attributes
     ----------
     risk : ndarray of shape (n_ranks,)
+        The distinct risks.
     cases, controls : ndarray of shape (n_ranks,)
         Shares of the population, which together sum to 1.
     rank, is_case, weights : ndarray of shape (n_rows,)
-        The rows behind them.
+        Each row's rank, whether it has the event, and its share of the population.
     """
 
     risk: np.ndarray

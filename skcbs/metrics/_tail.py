@@ -31,6 +31,7 @@ class Tail:
     Attributes
     ----------
     ranking : Ranking
+        All the ranks, as sampled.
     case_weight, control_weight : float
         The weight of a typical row in the tail. Divided by these, weights count rows.
     n_rows, n_controls : ndarray of shape (n_ranks,)

@@ -199,14 +199,15 @@ def test_the_error_of_a_trees_recall_is_that_of_a_bootstrap():
 
 
 @pytest.mark.parametrize("design", [PopulationShares(0.001), PopulationShares(0.2), RandomSample()])
-@pytest.mark.parametrize("kind", ["constant", "zero", "right", "wrong", "separated", "reversed"])
+@pytest.mark.parametrize("kind", ["constant", "zero", "right", "wrong", "separated", "reversed", "tiny"])
 @pytest.mark.parametrize("n_rows", [2, 400])
 def test_extreme_models_give_ordered_finite_figures(design, kind, n_rows):
     y = np.repeat([0, 1], n_rows // 2)
     rising = np.linspace(0, 1, n_rows)
     risks = {"constant": 0 * y + 0.1, "zero": 0 * y, "right": y, "wrong": 1 - y, "separated": rising}
+    risks |= {"reversed": 1 - rising, "tiny": 1e-120 * rising}
     with np.errstate(divide="raise", invalid="raise", over="raise"):
-        table = report(risks.get(kind, 1 - rising), y, design)
+        table = report(risks[kind], y, design)
     assert np.isfinite(numbers(table)).all()
     assert (table.conf_low >= 0).all()
     assert (table.conf_low <= table.estimate).all()
@@ -226,6 +227,32 @@ def test_a_sample_with_no_false_alarm_does_not_rule_them_out():
     table = report(y, y, PopulationShares(0.001))
     assert table["average_precision"].conf_low < 0.25
     assert table["brier"].conf_high > 1 / 300
+
+
+@pytest.mark.parametrize("n_wrong", [1, 3, 40])
+def test_a_loss_that_counts_mistakes_has_the_exact_limits_of_a_count(n_wrong):
+    y = np.arange(20_000) % 2
+    risk = np.where(np.arange(20_000) < n_wrong, 1 - y, y)
+    exact = stats.binomtest(n_wrong, 20_000).proportion_ci()
+    brier = report(risk, y, RandomSample())["brier"]
+    assert_allclose([brier.conf_low, brier.conf_high], exact, rtol=0.002)
+
+
+def test_one_heavy_control_does_not_drag_the_lower_limit_under_the_others_loss():
+    risk, y = two_normals(300, 300, np.random.default_rng(0), prevalence=0.001)
+    without = report(risk, y, PopulationShares(0.001))["brier"]
+    risk[-1] = 0.9
+    brier = report(risk, y, PopulationShares(0.001))["brier"]
+    assert brier.estimate > 3 * without.estimate
+    assert without.conf_low < brier.conf_low < 1.2 * without.estimate
+
+
+def test_cases_that_a_model_is_sure_of_do_not_raise_the_lower_limit_of_its_loss():
+    # The curve puts controls among those cases, where there are none.
+    risk, y = two_normals(300, 300, np.random.default_rng(0))
+    risk[:90] = np.linspace(0.9, 0.9999, 90)
+    loss = report(risk, y, PopulationShares(0.01))["log_loss"]
+    assert (loss.estimate - loss.conf_low) / loss.std_error == pytest.approx(1.96, abs=0.1)
 
 
 def test_a_top_without_cases_has_the_limit_of_a_binomial_zero():
