@@ -41,7 +41,7 @@ past = sample.filter(pl.col("month") <= 8)
 recent = sample.filter(pl.col("month").is_in([9, 10]))
 columns = make_column_transformer((OneHotEncoder(drop="first"), TEXT), (StandardScaler(), NUMBERS))
 model = skcbs.make_pipeline(columns, skcbs.WESMLClassifier(rates)).fit(past.drop("late"), past["late"])
-print(f"{performance(model, recent.drop('late'), recent['late'], rates, random_state=0)}\n")
+print(f"{performance(model, recent.drop('late'), recent['late'], rates)}\n")
 
 # 3. Autumn has far fewer delays, so the risks are too high. Move them to its prevalence.
 prevalence = np.average(recent["late"], weights=population_weights(rates, recent, recent["late"]))

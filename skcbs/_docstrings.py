@@ -59,6 +59,8 @@ bias_correction : {None, "king-zeng", "firth"}, default=None
 pos_label : label, default=None
     The label of the event, which is the class that tables, effects, scorers and plots speak of. Of two classes, it is
     by default that of the sampler or design; else 1 or True; else the label that is rarer in the population.
+    Where the shares are unknown, the sample's counts stand in for them, and the label must be given if its wording
+    contradicts those counts.
 """,
     "cluster": """
 cluster : str, list of str or Dyadic, default=None

@@ -64,8 +64,8 @@ def doubt_frequencies(rows: Rows, drawn_by_sampler: bool) -> None:
         return
     warn(
         f"sample_weight {sign}, but it counts repeats of a row, in the standard errors too, and the design is applied "
-        "on top of it. If these are survey weights or inverse probabilities w, leave them out, add the column "
-        "rate = w.min() / w to X, and use the design SamplingRates('rate').",
+        "on top of it. If these are survey weights or inverse probabilities w, leave them out, drop any rows where w "
+        "is 0, add the column rate = w.min() / w to X, and use the design SamplingRates('rate').",
         DesignWarning,
     )
 

@@ -195,7 +195,9 @@ def maximize(
         about_to_converge = stop.need_hessian and left <= last_exact_step
         is_last = n_iter == stop.max_iter
         with_hessian = stays_exact or stalling or about_to_converge or is_last
-        length, new = _line_search(objective, params, step, point.value, promise, with_hessian, stop.most_cuts)
+        # So near the maximum, a step of BFGS that must be cut far has met only the rounding of the objective.
+        most_cuts = _HALVINGS if near and not exact else stop.most_cuts
+        length, new = _line_search(objective, params, step, point.value, promise, with_hessian, most_cuts)
         if new is None:
             if exact:
                 return Optimum(params, step, point, current.matrix, n_iter, near and is_settled())

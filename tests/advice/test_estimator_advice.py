@@ -164,7 +164,7 @@ def test_a_model_with_too_many_parameters_is_wrapped(population, sample, level):
     def widened(rows):
         return sparse.hstack([rows.features.to_numpy(), sparse.csr_array((len(rows.y), 6000))], format="csr")
 
-    with pytest.raises(ValueError, match="Wrap a classifier that is made for this size"):
+    with pytest.raises(ValueError, match="wrap a classifier that is made for this size"):
         WESMLClassifier(sample.design).fit(widened(sample), sample.y)
     model = CorrectedClassifier(LogisticRegression(), sample.design).fit(widened(sample), sample.y)
     assert level(model, widened(population)) == pytest.approx(1, abs=0.05)
