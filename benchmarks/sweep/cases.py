@@ -53,7 +53,7 @@ def swept(*variants, **dimensions):
 
 ROWS, POPULATION = tens(10**4, 10**6), tens(10**5, 10**7)
 COLUMNS, CLASSES = tens(10, 1_000, 2), tens(2, 200, 2)
-CELLS = tens(10, 10_000, 0.5)  # of a fixed number of rows, so only the design's table grows
+CELLS = tens(10, 10_000)
 
 
 def logit_peer(X, y, weights=None):
@@ -92,7 +92,8 @@ def firth(rows=10_000, columns=5, classes=2):
 
 @swept(rows=ROWS, columns=tens(5, 500, 2))
 def parametric(rows=20_000, columns=5):
-    return Work(partial(skcbs.ParametricLogit(inputs.shares()).fit, *inputs.sample(rows, columns)))
+    X, y = inputs.from_normal_population(rows, columns)
+    return Work(partial(skcbs.ParametricLogit(skcbs.PopulationShares(0.5)).fit, X, y))
 
 
 @swept(rows=ROWS, columns=tens(5, 500, 2))
@@ -119,16 +120,13 @@ def in_cells(estimator, rows=40_000, cells=10, classes=2):
     return Work(partial(estimator(skcbs.PopulationCounts(counts), alpha=0).fit, X, y, cells=cell))
 
 
-@swept(rows=ROWS, cells=CELLS, classes=tens(2, 200, 3))
-def matched(rows=40_000, cells=100, classes=2):
-    """Each row's offsets depend on each other class in its cell, which is one more factor of the classes."""
+@swept(rows=ROWS, cells=CELLS, classes=CLASSES)
+def matched(rows=20_000, cells=10, classes=2):
     X, y, cell, counts = inputs.in_cells(rows, 2, classes, cells)
     return Work(partial(PRIOR(skcbs.MatchedSample(counts, ratio=1), alpha=0).fit, X, y, cells=cell))
 
 
-@swept(
-    ("clusters", np.column_stack), ("dyadic", lambda ids: skcbs.Dyadic(*ids)), rows=ROWS, clusters=tens(100, 10**5, 0.5)
-)
+@swept(("clusters", np.column_stack), ("dyadic", lambda ids: skcbs.Dyadic(*ids)), rows=ROWS, clusters=tens(100, 10**5))
 def clustered(ways, rows=200_000, clusters=1_000):
     """Two ways of clustering, or the two members of a pair."""
     cluster = ways(list(inputs.generator().integers(clusters, size=(2, rows))))
@@ -148,7 +146,7 @@ def discrete_choice(choosers=5_000, alternatives=4, attributes=5):
     return Work(partial(WESML(skcbs.RandomSample(), model=model, alpha=0).fit, X, y), "xlogit", peer)
 
 
-@swept(sets=tens(1_000, 100_000), rows_per_set=tens(2, 2_000), columns=tens(5, 500, 2), cases=tens(1, 100))
+@swept(sets=tens(1_000, 100_000), rows_per_set=tens(2, 2_000), columns=tens(5, 500, 2), cases=tens(2, 200))
 def conditional_logit(sets=1_000, rows_per_set=5, columns=5, cases=1):
     size = rows_per_set * cases
     X, _ = inputs.sample(sets * size, columns)
@@ -193,7 +191,7 @@ def refusals(classes=2, columns=2):
 # Samplers
 
 
-@swept(rows=POPULATION, columns=tens(5, 500), cells=tens(10, 10**5, 0.5))
+@swept(rows=POPULATION, columns=tens(5, 500), cells=tens(10, 10**5))
 def sampler(rows=200_000, columns=5, cells=10):
     X, y = inputs.population(rows, columns, cells)
     peer = partial(RandomUnderSampler(sampling_strategy=0.2).fit_resample, X, y)
@@ -201,7 +199,7 @@ def sampler(rows=200_000, columns=5, cells=10):
     return Work(ours, "imbalanced-learn, without cells", peer) if cells <= 100 else Work(ours)
 
 
-@swept(rows=POPULATION, columns=tens(5, 500, 2), levels=tens(5, 50_000, 0.5))
+@swept(rows=POPULATION, columns=tens(5, 500, 2), levels=tens(5, 50_000))
 def informative_sampler(rows=100_000, columns=5, levels=5):
     return Work(
         partial(skcbs.InformativeSampler(random_state=0).fit_resample, *inputs.population(rows, columns, levels))
@@ -219,7 +217,7 @@ def duckdb_table(frame):
     ("duckdb", duckdb_table),
     rows=POPULATION,
     columns=tens(5, 500),
-    cells=tens(10, 10**5, 0.5),
+    cells=tens(10, 10**5),
 )
 def lazy(engine, rows=200_000, columns=2, cells=10):
     X, y = inputs.population(rows, columns, cells)
@@ -292,9 +290,9 @@ def marginal_effects(rows=10_000, columns=5, classes=2, subgroups=1):
     return Work(ours, "statsmodels", peer.get_margeff)
 
 
-@swept(rows=ROWS, columns=tens(5, 500, 3), levels=tens(10, 100, 2))
+@swept(rows=ROWS, columns=tens(2, 200, 2), levels=tens(10, 100, 2))
 def effects_by_formula(rows=10_000, columns=5, levels=3):
-    """Each column's effect takes all the features to be made again, and then has a gradient in all the parameters."""
+    """Each column's effect takes all the features to be made again."""
     X, y = inputs.population(rows, columns, levels)
     model = skcbs.make_pipeline(skcbs.Formula(" + ".join(X.columns)), WESML(skcbs.RandomSample(), alpha=0)).fit(X, y)
     return Work(partial(inspection.marginal_effects, model, X, y))
@@ -325,7 +323,7 @@ def of_a_fit(function, rows=10_000, columns=3, classes=2):
 
 
 @swept(rows=ROWS, columns=COLUMNS, classes=tens(2, 200, 3))
-def specification_test(rows=5_000, columns=2, classes=2):
+def specification_test(rows=4_000, columns=1, classes=2):
     """Each row has an influence in every class, which is one more factor of the classes."""
     weighted, X, y = fitted(rows, columns, classes)
     return Work(partial(inspection.specification_test, weighted, fitted(rows, columns, classes, PRIOR)[0], X, y))

@@ -20,6 +20,15 @@ def sample(rows, columns, classes=2):
     return X, y
 
 
+def from_normal_population(rows, columns):
+    """Every case and half of the controls, from normal features and a logit under which half the units are cases."""
+    rng = generator()
+    X = rng.standard_normal((rows * 4 // 3, columns))
+    y = X[:, 0] + rng.logistic(size=len(X)) > 0
+    kept = y | (rng.random(len(y)) < 0.5)
+    return X[kept], y[kept]
+
+
 def shares(classes=2):
     """A population in which the first class is ten times as common as each other."""
     weights = np.array([10] + [1] * (classes - 1))

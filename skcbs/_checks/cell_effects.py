@@ -127,7 +127,7 @@ def _pooled(among_rates: np.ndarray, cross: np.ndarray, starts: np.ndarray) -> t
 def _fixed_size_term(estimate: ConditionalEstimate) -> Pairs:
     """Σ_h (1/n_h − 1/N_h) a_h a_h', where a_h is the derivative of the scores in stratum h's log rate."""
     strata, moments = estimate.problem.strata, estimate.cell_moments
-    of_rates, of_params = strata.membership @ moments.information, strata.membership @ moments.cross
+    of_rates, of_params = strata.by_group(moments.information), strata.by_group(moments.cross)
     n_cells, n_groups, n_params = of_params.shape
     removed = strata.variance().fixed_size_factors(n_cells * n_groups)
     weighted = of_rates.transpose(0, 2, 1) * removed.reshape(n_cells, 1, n_groups)

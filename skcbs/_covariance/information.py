@@ -49,7 +49,7 @@ def _conditional_meat(estimate: ConditionalEstimate) -> tuple[np.ndarray, Inform
         meat = meat + pairs
     if not isinstance(strata, KnownTotals):
         return meat, Information.PLAIN
-    by_stratum = (strata.membership @ _rate_derivatives(estimate)).reshape(-1, len(meat))
+    by_stratum = strata.by_group(_rate_derivatives(estimate)).reshape(-1, len(meat))
     return meat - strata.variance().fixed_size_term(by_stratum), Information.GIVEN_SIZES
 
 

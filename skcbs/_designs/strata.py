@@ -109,6 +109,12 @@ class Strata:
         """Ones at [g, j] where class j belongs to group g."""
         return (self.group == np.arange(self.drawn.shape[1])[:, None]).astype(float)
 
+    def by_group(self, by_class: np.ndarray) -> np.ndarray:
+        """Sum an array of shape (any, n_classes, any) over each group's classes. It may be the same array."""
+        if np.array_equal(self.group, np.arange(self.n_classes)):
+            return by_class
+        return self.membership @ by_class
+
     @property
     def fitted_outcome(self) -> np.ndarray:
         """Each row's class, as the likelihood lays the rows out."""

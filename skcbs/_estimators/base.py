@@ -107,6 +107,9 @@ class DesignedClassifier(VersionedPickle, ClassifierMixin, BaseEstimator):
         refuse_background(design, type(self).__name__)
         return design
 
+    def _check_classes(self, n_classes: int) -> None:
+        """Refuse more classes than this estimator can fit."""
+
     def _fit(self, X: Any, y: Any, sample_weight: Any, **row_values: Any) -> Self:
         self._forget()
         sample = self._read_sample(checked_design(self.design), X, y, sample_weight, **row_values)
@@ -119,7 +122,14 @@ class DesignedClassifier(VersionedPickle, ClassifierMixin, BaseEstimator):
         self._check_arguments()
         design = self._accepted_design(design)
         sample = read_sample(
-            design, X, y, sample_weight=sample_weight, cells=cells, cluster=cluster, cluster_columns=self.cluster
+            design,
+            X,
+            y,
+            sample_weight=sample_weight,
+            cells=cells,
+            cluster=cluster,
+            cluster_columns=self.cluster,
+            check_classes=self._check_classes,
         )
         doubt_frequencies(sample.strata.rows, drawn_by_sampler=sample.sampler is not None)
         if sample.sampler is None:

@@ -251,6 +251,9 @@ class LinearClassifier(DesignedClassifier):
             "_columns_": columns,
         }
 
+    def _check_classes(self, n_classes: int) -> None:
+        check_classes(n_classes)
+
     def _bound_model(self, features: Features, sample: Sample, record: SampleRecord, options: Options) -> Model:
         """The model of these columns and classes, or a refusal."""
         n_classes = len(record.classes)

@@ -95,10 +95,12 @@ def read_sample(
     cells: Any = None,
     cluster: Any = None,
     cluster_columns: Any = None,
+    check_classes: Callable[[int], None] | None = None,
 ) -> Sample:
     """Draw the rows if the design is a sampler, and resolve the design to their `Strata`.
 
     `cells` and `cluster` are values, and `cluster_columns` is names. A sampler is fitted in place.
+    `check_classes` sees the number of classes before the design makes its tables, which can grow as its square.
     """
     sampler = design if isinstance(design, Sampler) else None
     outcome_column = [y] if isinstance(y, str) else []
@@ -126,6 +128,8 @@ def read_sample(
         rows = design._read(draw.X, draw.y, draw.cells, draw.frequency)
     if len(rows.classes) < 2:
         raise one_class_error(rows)
+    if check_classes is not None:
+        check_classes(len(rows.classes))
     check_enough_units(rows)
     clusters = _read_clusters(X, draw, cluster, cluster_columns)
 

@@ -171,8 +171,10 @@ def _single_precision(level: Any) -> Any:
 
 def _factorize(column: Column, name: str) -> tuple[np.ndarray, Column]:
     """Each row's position among the values that occur, or -1 if it is missing; and those values."""
-    codes = np.full(len(column.missing), -1)
-    codes[~column.missing], distinct = pd.factorize(column.present())
+    codes, distinct = pd.factorize(column.present())
+    if column.missing.any():
+        of_present, codes = codes, np.full(len(column.missing), -1)
+        codes[~column.missing] = of_present
     return codes, read_list(distinct.tolist(), name)
 
 

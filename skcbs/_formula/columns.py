@@ -50,7 +50,8 @@ class Column:
 
     def to_series(self) -> pd.Series:
         """A copy for the formula's code, which may do what it likes with it."""
-        series = pd.Series(self.values, dtype=self.values.dtype, copy=True)
+        values = np.asarray(self.values, dtype=object) if self.kind is Kind.TEXT else self.values
+        series = pd.Series(values, dtype=values.dtype, copy=True)
         if self.kind is Kind.OTHER:
             series = series.infer_objects()  # periods regain their .dt
         if not self.missing.any():
@@ -98,6 +99,8 @@ def read_column(values: Any, name: str) -> Column:
         return Column(Kind.DATE, pd.DatetimeIndex(_from_arrow_time(values)).as_unit("us").array, missing)
     if dtype.kind == "m":
         return Column(Kind.DURATION, pd.TimedeltaIndex(_from_arrow_time(values)).as_unit("ns").array, missing)
+    if isinstance(dtype, pd.StringDtype) and not missing.all():  # making an object of each text would take longest
+        return Column(Kind.TEXT, values, missing)
     return _read_objects(np.asarray(values, dtype=object), missing, name)
 
 

@@ -58,6 +58,11 @@ class Expression:
         """What errors call the factor's values."""
         return self.plain or self.text
 
+    @property
+    def is_column(self) -> bool:
+        """Whether it is a column as it stands, with no code to run."""
+        return self.code == "column"
+
     @classmethod
     def of_column(cls, name: str) -> "Expression":
         return cls(name, "column", {"column": name}, plain=name)

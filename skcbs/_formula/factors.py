@@ -42,6 +42,8 @@ class Factor:
     def numbers(self, columns: Mapping[str, Column], n_rows: int) -> np.ndarray:
         """A numeric factor's values, (n_fields, n_rows), with NaN where they are missing."""
         rows, parts = self._parts(columns, n_rows)
+        if self.expression.is_column and not parts[0].missing.any():
+            return np.asarray(parts[0].values, dtype=float)[None]  # which is only read
         numbers = np.full((len(self.fields), n_rows), np.nan)
         for field, part in enumerate(parts):
             numbers[field, rows] = np.where(part.missing, np.nan, part.values)

@@ -73,7 +73,8 @@ def fit_formula(formula: str, X: Any, handle_unknown: str) -> tuple[FittedFormul
     types = {name: type_of(column) for name, column in columns.items()}
     factors = {key: fit_factor(expression, columns, n_rows(X)) for key, expression in expressions.items()}
     for factor in factors.values():
-        if factor.is_categorical:  # C(levels=...) may have left out a level that occurs
+        # C(levels=...) may have left out a level that occurs.
+        if factor.is_categorical and not factor.expression.is_column:
             factor.codes(columns, n_rows(X), handle_unknown)
     for key in nesting_factors(formula):
         if key in factors:

@@ -20,7 +20,7 @@ def learn_levels(column: Column, declared: Any, name: str) -> ColumnType:
         return ColumnType(Kind.CATEGORY, levels=levels)
     if column.kind is Kind.CATEGORY:
         return type_of(column)
-    levels = tuple(pd.Categorical(column.present()).categories)
+    levels = tuple(pd.Categorical(pd.unique(column.present())).categories)
     _refuse_stray_spaces(levels, name)
     return ColumnType(Kind.CATEGORY, levels=levels)
 

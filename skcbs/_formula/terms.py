@@ -93,6 +93,13 @@ def multiply(products: list[Product], values: Mapping[str, np.ndarray], features
     """Fill `features`, (n_features, n_rows). Within a product the first factor varies fastest, as in R."""
     position = 0
     for product in products:
+        first, *others = product.codings
+        if first.table is not None and not others:
+            # A lone categorical factor is looked up in place. Its code -1 wraps round to the table's last column.
+            block = features[position : position + len(first.table)]
+            (first.table * product.scale).take(values[first.factor], axis=1, out=block, mode="wrap")
+            position += len(block)
+            continue
         blocks = [coding.apply(values[coding.factor]) for coding in reversed(product.codings)]
         for parts in itertools.product(*blocks):
             np.multiply(functools.reduce(np.multiply, parts), product.scale, out=features[position])

@@ -41,6 +41,8 @@ def take_rows(expression: Expression, columns: Mapping[str, Column], rows: np.nd
 
 def evaluate(expression: Expression, columns: Mapping[str, Column], n_rows: int, states: States) -> Values:
     """Run the code on complete rows, and read what it returns."""
+    if expression.is_column:
+        return Values({None: columns[expression.name]})
     result = expression.evaluate(columns, states)
     if isinstance(result, Categorised):
         column = _read_part(result.data, expression, n_rows)

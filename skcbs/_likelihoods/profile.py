@@ -99,7 +99,7 @@ class ProfileLikelihood:
 
         result_size = (n_cells * n_groups + index.n_params) * index.n_params
         value, gradient, hessian, cross = sum_blocks(part, index.n_rows, pass_width(index), result_size)
-        cross = membership @ cross
+        cross = strata.by_group(cross)
 
         # 3. What the multipliers add by following the parameters.
         sensitivity = multipliers.inverse @ cross

@@ -166,7 +166,7 @@ def _gap_and_covariance(outcomes: EveryOutcome, breads: _Breads) -> tuple[np.nda
     gap, squares, sizes, totals = outcomes.sum_influences(part, *breads, result_size)
     # Sizes as the model expects them keep the difference positive.
     variance = strata.variance().with_sizes(sizes @ strata.membership.T)
-    return gap, squares - variance.fixed_size_term((strata.membership @ totals).reshape(-1, n_gaps))
+    return gap, squares - variance.fixed_size_term(strata.by_group(totals).reshape(-1, n_gaps))
 
 
 def _spread(outcomes: EveryOutcome, breads: _Breads, gap: np.ndarray) -> _Spread:

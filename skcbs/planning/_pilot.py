@@ -31,7 +31,8 @@ from skcbs._estimators.wesml import WESMLClassifier
 from skcbs._likelihoods.class_scores import ClassScores, ClassTerms, every_class
 from skcbs._likelihoods.conditional import absorbs_rates
 from skcbs._likelihoods.problem import Problem
-from skcbs._models.index import Index
+from skcbs._models.index import Index, variance_width
+from skcbs._numerics.blocks import sum_blocks
 from skcbs._numerics.caching import cached_property
 from skcbs._numerics.linalg import divide, invert, weighted_outer
 from skcbs._numerics.weights import weigh
@@ -144,7 +145,16 @@ class Pilot:
         """
         lever = self.index.basis @ self._weighted_bread
         metric = weighted_outer(lever, importance)
-        unit_squares = self.by_class.scores.variances(self.index.variance(self.data, metric))
+        index, unit_squares = self.index, np.empty_like(self.units)
+
+        def fill(rows: slice) -> tuple:
+            data = index.block(rows)
+            scores = every_class(self.predictor.model.link, index.matvec(data, self.predictor.solution.params)).scores
+            unit_squares[:, rows] = scores.variances(index.variance(data, metric))
+            return ()
+
+        with np.errstate(all="ignore"):
+            sum_blocks(fill, index.n_rows, variance_width(index))
         sum_of_squares = self._by_stratum(self._stratum_units * unit_squares)
         square_of_sum = np.einsum("tjp,tjp->tj", self._totals @ metric, self._totals)
         need_squared = self.population * sum_of_squares - square_of_sum  # (N_h S_h)²
