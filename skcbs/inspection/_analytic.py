@@ -8,8 +8,8 @@ With v a row's index, p(v) a class's probability and d_j = ∂v/∂x_j the direc
 
 (Greene 2018, ch. 17). The parameters enter through both v and d_j, so each jacobian has two parts.
 
-In the einsums, j runs over features, c and d over classes, k and l over the index, g over subgroups, m over rows and
-p over parameters.
+In the einsums, j runs over features, c over classes, k and l over the index, g over subgroups, m over rows and p over
+parameters.
 """
 
 from collections.abc import Callable
@@ -82,17 +82,14 @@ class Directions:
 
     def slopes(self, positions: np.ndarray) -> Effect:
         """Average derivatives, ḡ' d_j. They all come from ḡ, the average of ∇p(v)."""
-
-        def quantity(block: AveragedBlock) -> tuple[np.ndarray, np.ndarray]:
-            _, gradient, hessian = response(self.link, block.values, self.classes, with_hessian=True)
-            return gradient[:, 0], block.jacobian(hessian[:, 0])
-
-        mean = self.averager.average(self.index, quantity, len(self.classes))
-        direction = self.direction[positions]
-        estimate = np.outer(direction, mean.estimate).ravel()
-        jacobian = direction[:, None] * mean.jacobian + mean.estimate[:, None] * self.jacobian[positions]
-        mix = sparse.kron(sparse.csr_array(direction), mean.mix, format="csr")
-        return Effect(estimate, jacobian.reshape(len(estimate), -1), mix, mean.rows)
+        mean, direction = self._mean_gradient(), self.direction[positions]
+        gradient = mean.estimate.reshape(self.index.height, -1)
+        estimate = (direction @ gradient).ravel()
+        through_index = direction @ mean.jacobian.reshape(self.index.height, -1)
+        through_direction = gradient.T @ self.jacobian[positions]
+        jacobian = through_index.reshape(len(estimate), -1) + through_direction.reshape(len(estimate), -1)
+        mix = sparse.kron(direction, sparse.eye_array(gradient.shape[1]), format="csr") @ mean.mix
+        return Effect(estimate, jacobian, mix, mean.rows)
 
     def flips(self, positions: np.ndarray) -> Effect:
         """Average changes from 0 to 1.
@@ -129,6 +126,15 @@ class Directions:
             )
 
         return self._by_feature(positions, term)
+
+    def _mean_gradient(self) -> Effect:
+        """ḡ. Its terms run by number of the index, and within it by class."""
+
+        def quantity(block: AveragedBlock) -> tuple[np.ndarray, np.ndarray]:
+            _, gradient, hessian = response(self.link, block.values, self.classes, with_hessian=True)
+            return gradient[:, 0], block.jacobian(hessian[:, 0])
+
+        return self.averager.average(self.index, quantity, len(self.classes))
 
     def _block(self, rows: slice, positions: np.ndarray) -> np.ndarray:
         """These rows of these features, (J, m)."""

@@ -32,35 +32,54 @@ class SoftmaxDirections(Directions):
     """`Directions` of a multinomial logit or a discrete choice model."""
 
     def slopes(self, positions: np.ndarray) -> Effect:
-        return self._each_feature(positions, lambda block, proba, j, column: self._slope(block, proba, j, 1.0))
+        if len(positions) > self.index.height:  # then the K parts of the mean gradient are the fewer averages
+            return super().slopes(positions)
+        return self._slopes_times(positions, lambda column: 1.0)
 
     def log_slopes(self, positions: np.ndarray) -> Effect:
-        def log_slope(block: AveragedBlock, proba: np.ndarray, position: int, column: np.ndarray) -> _FeatureEffect:
-            # The attributes of what is not available may be missing.
-            return self._slope(block, proba, position, np.where(np.isfinite(column), column, 0.0))
-
-        return self._each_feature(positions, log_slope)
+        # The attributes of what is not available may be missing.
+        return self._slopes_times(positions, lambda column: np.where(np.isfinite(column), column, 0.0))
 
     def flips(self, positions: np.ndarray) -> Effect:
-        def flip(block: AveragedBlock, proba: np.ndarray, position: int, column: np.ndarray) -> _FeatureEffect:
+        def flip(block: AveragedBlock, proba: np.ndarray, direction: np.ndarray, column: np.ndarray) -> _FeatureEffect:
             sign = 1.0 - 2.0 * (column == 1)  # a row at 0 moves up, and one at 1 down
-            moved = self.link.proba(block.values + self.direction[position, :, None] * sign)
+            moved = self.link.proba(block.values + direction[:, None] * sign)
             after, before = moved[self.classes] * sign, proba[self.classes] * sign
             through_index = block.score_sums(moved, self.classes, after) - block.score_sums(proba, self.classes, before)
             return _FeatureEffect(after - before, through_index, self._in_direction(block, moved, 1.0))
 
         return self._each_feature(positions, flip)
 
-    def _slope(self, block: AveragedBlock, proba: np.ndarray, position: int, factor: Any) -> _FeatureEffect:
-        """e_j, times each row's `factor`."""
+    def _mean_gradient(self) -> Effect:
+        def quantity(block: AveragedBlock) -> tuple[np.ndarray, np.ndarray]:
+            proba = self.link.proba(block.values)
+            rates, jacobians = zip(*(self._rates(block, proba, unit, 1.0) for unit in np.eye(len(proba))), strict=True)
+            return np.concatenate(rates), np.concatenate(jacobians, axis=1).swapaxes(0, 1)
+
+        return self.averager.average(self.index, quantity, self.index.height * len(self.classes))
+
+    def _slopes_times(self, positions: np.ndarray, factor_of: Callable[[np.ndarray], Any]) -> Effect:
+        """The averages of e_j, each row's times a function of its own feature j."""
+
+        def slope(block: AveragedBlock, proba: np.ndarray, direction: np.ndarray, column: np.ndarray) -> _FeatureEffect:
+            factor = factor_of(column)
+            rates, through_index = self._rates(block, proba, direction, factor)
+            return _FeatureEffect(rates, through_index, self._in_direction(block, proba, factor))
+
+        return self._each_feature(positions, slope)
+
+    def _rates(
+        self, block: AveragedBlock, proba: np.ndarray, direction: np.ndarray, factor: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's e times its `factor`, (C, m), and the averages' gradients through the index, (G, C, P)."""
         # Only differences matter. From the commonest class they keep their digits, however near 1 its probability is.
-        direction = self.direction[position] - self.direction[position, self.averager.predictor.fit.shares.argmax()]
+        direction = direction - direction[self.averager.predictor.fit.shares.argmax()]
         rates = proba * (direction[:, None] - direction @ proba) * factor
         own = rates[self.classes]
         weighted = proba[self.classes] * block.weights
         through_index = block.score_sums(proba, self.classes, own)
         through_index -= weighted_sums(block.index, block.data, weighted, rates, block.subgroup, block.n_subgroups)
-        return _FeatureEffect(own, through_index, self._in_direction(block, proba, factor))
+        return own, through_index
 
     def _in_direction(self, block: AveragedBlock, proba: np.ndarray, factor: Any) -> np.ndarray:
         """Σ w p_c s_c, each row times its `factor`. The entries of s_c = e_c − p sum to zero, which gives entry c."""
@@ -76,7 +95,7 @@ class SoftmaxDirections(Directions):
             proba = self.link.proba(block.values)
             values, jacobians = [], []
             for position, column in zip(positions, self._block(block.rows, positions), strict=True):
-                value, through_index, in_direction = effect_of(block, proba, position, column)
+                value, through_index, in_direction = effect_of(block, proba, self.direction[position], column)
                 values.append(value)
                 jacobians.append(through_index + in_direction @ self.jacobian[position])
             return np.concatenate(values), np.concatenate(jacobians, axis=1).swapaxes(0, 1)

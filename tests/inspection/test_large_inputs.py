@@ -51,6 +51,16 @@ def test_effects_of_many_classes_have_the_errors_of_their_numerical_influences(e
     assert_allclose(table.std_error, np.linalg.norm(influence, axis=0), rtol=1e-8)
 
 
+def test_many_columns_together_have_the_effects_of_each_alone():
+    rng = np.random.default_rng(0)
+    y, by = rng.integers(3, size=(2, 300))
+    X = rng.normal(size=(300, 5)) + y[:, None] / 4
+    model = skcbs.WESMLClassifier(skcbs.PopulationShares({0: 0.1, 1: 0.8, 2: 0.1})).fit(X, y)
+    together, alone = (inspection.marginal_effects(model, X, y, columns, by=by) for columns in (None, "x4"))
+    assert_allclose(together.estimate[-9:], alone.estimate, rtol=1e-11)
+    assert_allclose(together.std_error[-9:], alone.std_error, rtol=1e-11)
+
+
 def test_the_specification_test_takes_cells_whose_only_case_would_have_left_no_controls():
     rng = np.random.default_rng(0)
     n_cases = np.array([1, 2] * 6)
