@@ -1,4 +1,4 @@
-"""Grow each feature along each of its dimensions: python benchmarks/sweep [feature ...]. Needs Linux or macOS.
+"""Grow each feature along each of its dimensions: python benchmarks/sweep [feature ...]. Needs Linux.
 
 Prints the worst row of each feature as Markdown, and every row to the standard error stream as it is measured.
 """

@@ -1,5 +1,6 @@
 """Runs each case in a child process, under caps on memory and processor time."""
 
+import gc
 import math
 import multiprocessing
 import resource
@@ -105,6 +106,7 @@ def measure(prepare, sizes):
 
 def run(prepare, sizes, sender):
     """The child's part."""
+    gc.freeze()  # or the collector would copy every page that the child shares with its parent
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     at_start = peak_megabytes()
@@ -149,5 +151,4 @@ def processor_time():
 
 
 def peak_megabytes():
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
