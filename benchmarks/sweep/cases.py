@@ -357,7 +357,7 @@ def scorer(rows=50_000, classes=2):
 
 @swept(rows=ROWS)
 def performance(rows):
-    return Work(partial(metrics.performance, *fitted(rows, 3), inputs.shares(), random_state=0))
+    return Work(partial(metrics.performance, *fitted(rows, 3), inputs.shares()))
 
 
 @swept(rows=POPULATION)

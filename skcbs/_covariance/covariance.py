@@ -11,7 +11,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from skcbs._covariance.information import Information, model_meat, pairs_of_rows
+from skcbs._covariance.information import Information, model_covariance, pairs_of_rows
 from skcbs._covariance.unseen import unseen_variance
 from skcbs._designs.totals.strata import KnownTotals
 from skcbs._estimation.estimate import Estimate
@@ -39,7 +39,8 @@ class Covariance:
     matrix : ndarray of shape (P, P)
     kind : Information or Sandwich
     unseen : ndarray of shape (P, P) or None
-        The variance of the summed scores that the residuals do not show. Any other sandwich of this fit needs it too.
+        The variance of the summed scores that the residuals do not show, if `holds_unseen`. Any other sandwich of this
+        fit needs it too.
     cluster_counts : tuple of int
         The number of clusters in each way, if there are any.
     is_widened : bool
@@ -51,6 +52,11 @@ class Covariance:
     unseen: np.ndarray | None
     cluster_counts: tuple[int, ...] = ()
     is_widened: bool = False
+
+    @property
+    def holds_unseen(self) -> bool:
+        """Whether the fit looked for it. It costs an eigendecomposition, so most fits that need none do not."""
+        return self.kind not in (Information.PLAIN, Information.GIVEN_SIZES)
 
     @property
     def df(self) -> float:
@@ -77,15 +83,15 @@ def covariance_in_any_case(estimate: Estimate, options: Options) -> Covariance:
 
 
 def _from_model(estimate: Estimate, options: Options) -> Covariance | None:
-    found = model_meat(estimate)
+    found = model_covariance(estimate)
     if found is None:
         return None
-    meat, kind = found
-    matrix = _between_bread(estimate.solution, meat)
+    matrix, kind = found
     # Taking out the term for fixed sizes can leave a small sample with a negative variance.
     if (matrix.diagonal() < -_ROUNDING * estimate.solution.bread.diagonal()).any():
         return None
-    return Covariance(matrix, kind, unseen_variance(estimate, options))
+    # Only effects need the unseen variance. They can find it from the rows, unless it is that of a profile's start.
+    return Covariance(matrix, kind, unseen_variance(estimate, options) if kind is Information.OF_PROFILE else None)
 
 
 def _from_scores(estimate: Estimate, options: Options) -> Covariance:
@@ -101,7 +107,7 @@ def _from_scores(estimate: Estimate, options: Options) -> Covariance:
     return Covariance(matrix, Sandwich.STRATIFIED if isinstance(strata, KnownTotals) else Sandwich.PLAIN, unseen)
 
 
-def _between_bread(solution: Solution, meat: np.ndarray, unseen: np.ndarray | None = None) -> np.ndarray:
+def _between_bread(solution: Solution, meat: np.ndarray, unseen: np.ndarray | None) -> np.ndarray:
     """B M B. The weak prior's own spread joins the meat, so that a separated term leaves risks uncertain."""
     if unseen is not None:
         meat = meat + unseen

@@ -11,6 +11,7 @@ from skcbs._designs.strata import Strata
 from skcbs._estimation.cosslett import ProfileEstimate
 from skcbs._estimation.estimate import Estimate, Method
 from skcbs._estimation.solution import Options, Solution
+from skcbs._likelihoods.class_scores import every_class
 from skcbs._likelihoods.rowwise import RowLikelihood
 from skcbs._likelihoods.weighted import unit_weights
 from skcbs._models.index import index_values
@@ -70,8 +71,9 @@ def _expected_squares(likelihood: RowLikelihood, params: np.ndarray, class_weigh
 
     def part(rows: slice) -> tuple:
         data = index.block(rows)
-        values = index_values(index, data, params, rows)
-        return (index.gram(data, weigh(likelihood.link.score_squares(values, class_weights), likelihood.weight, rows)),)
+        log_p, scores, _ = every_class(likelihood.link, index_values(index, data, params, rows))
+        mass = weigh(np.exp(log_p) * class_weights[:, None], likelihood.weight, rows)
+        return (index.gram(data, scores.outer(mass)),)
 
     return sum_blocks(part, index.n_rows, index.width, index.n_params**2)[0]
 

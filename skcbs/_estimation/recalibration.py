@@ -14,7 +14,7 @@ from skcbs._models.index import LinearIndex
 from skcbs._models.logit import Logit, Softmax
 from skcbs._numerics.matrix import Matrix
 from skcbs._numerics.newton import Objective, Point, Stop, maximize
-from skcbs._numerics.row_matrices import times
+from skcbs._numerics.row_matrices import RowMatrices, times
 
 _LEAST_SLOPE = 0.01  # keeps the model's ranking where the predictions hold no signal
 _STOP = Stop(tol=1e-4, max_iter=100)  # in standard errors, so far under the noise of the predictions
@@ -98,11 +98,12 @@ def _multinomial_likelihood(log_odds: np.ndarray, outcome: np.ndarray, weights: 
     def evaluate(params: np.ndarray, with_hessian: bool) -> Point:
         shift, slope = np.append(0.0, params[:-1]), params[-1]
         log_p, score, information = Softmax().observed(shift[:, None] + slope * log_odds, outcome, True)
-        assert information is not None
         cross = times(information, log_odds)  # Ix
         gradient = np.append(score @ weights, (score * log_odds).sum(axis=0) @ weights)
         hessian = np.empty((len(gradient), len(gradient)))
-        hessian[:-1, :-1] = np.asarray(information) @ weights
+        assert isinstance(information, RowMatrices)
+        hessian[:-1, :-1] = np.dot(information.left * (information.factor * weights), information.right.T)
+        np.fill_diagonal(hessian[:-1, :-1], information.diagonal @ weights)
         hessian[:-1, -1] = hessian[-1, :-1] = cross @ weights
         hessian[-1, -1] = (cross * log_odds).sum(axis=0) @ weights
         return Point(log_p @ weights, gradient[1:], hessian[1:, 1:])  # the first shift is no parameter

@@ -152,6 +152,8 @@ def _solve_from_warm_start(task: _Task, warm: Solution, stop: Stop) -> tuple[Sol
     stop = stop._replace(trust_last_step=True, max_iter=min(stop.max_iter, _WARM_STEPS), most_cuts=_WARM_CUTS)
     if not task.rough:
         stop = stop._replace(tol=min(stop.tol, _WARM_TOL))
+    if not stop.need_hessian:  # a search that stalls must still end with the residuals, to be checked
+        stop = stop._replace(hessians=Hessians.ALWAYS)
     try:
         if warm.aliased.any() or warm.separated.any():
             # A level that lacks a class in the subsample seldom lacks it in all the rows.

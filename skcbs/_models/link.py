@@ -40,11 +40,6 @@ class Link:
         log_p, score, information = zip(*by_class, strict=True)
         return Terms(np.array(log_p), np.array(score), np.array(information) if with_hessian else None)
 
-    def score_squares(self, index: np.ndarray, class_weights: np.ndarray) -> Weights:
-        """Σ_j w_j P_j s_j s_j', where s_j is a row's score in class j, for weights w of shape (n_classes,)."""
-        log_p, score, _ = self.every_class(index)
-        return np.einsum("jm,jkm,jlm->klm", np.exp(log_p) * class_weights[:, None], score, score)
-
     def decision(self, index: np.ndarray) -> np.ndarray:
         """What ``decision_function`` shows: the index, with any offset that the link itself holds."""
         return index

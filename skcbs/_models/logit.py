@@ -76,13 +76,6 @@ class Softmax(LogitFamily):
             information = softmax_information(proba)
         return Terms(own - np.log1p(excess), score, information)
 
-    def score_squares(self, index: np.ndarray, class_weights: np.ndarray) -> RowMatrices:
-        """With s_j = e_j − p and u_j = w_j p_j, the sum is diag(u) − up' − pu' + (Σ u) pp'."""
-        proba = self.proba(index)
-        mass = proba * class_weights[:, None]
-        diagonal = mass * sums_of_others(proba) ** 2 + sums_of_others(mass) * proba**2
-        return RowMatrices(diagonal, proba, mass.sum(axis=0) * proba - 2 * mass, np.ones(index.shape[1]))
-
     def log_proba(self, index: np.ndarray) -> np.ndarray:
         # The largest exponential is exactly 1, and log1p takes the sum of the rest.
         lowered = index - index.max(axis=0)

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import eigh, lapack, solve_triangular
 
 from skcbs._numerics.caching import cached_property
+from skcbs._numerics.penalty import Penalty
 from skcbs._numerics.threads import map_threads
 
 _NULL = 1e-13  # eigenvalues of a correlation matrix, relative to the largest, that are only rounding
@@ -173,22 +174,22 @@ def _scaled_eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
     return values, vectors, scale
 
 
-def sandwich(bread: np.ndarray, meat: np.ndarray) -> np.ndarray:
+def sandwich(bread: np.ndarray, meat: np.ndarray | Penalty) -> np.ndarray:
     """B M B for symmetric B and M. Large ones are multiplied by panels of rows, on threads, up to the diagonal only."""
-    if len(meat) <= _PANEL:
-        product = np.dot(np.dot(bread, meat), bread)
+    if len(bread) <= _PANEL:
+        product = np.dot(bread, meat @ bread)
         return (product + product.T) / 2
-    product = np.empty_like(meat)
+    product = np.empty_like(bread)
 
     def fill(first: int) -> None:
         last = first + _PANEL
-        panel = np.dot(np.dot(bread[first:last], meat), bread[:last].T)
+        panel = np.dot((meat @ bread[first:last].T).T, bread[:last].T)
         on_diagonal = panel[:, first:]
         product[first:last, first:last] = (on_diagonal + on_diagonal.T) / 2
         product[first:last, :first] = panel[:, :first]
         product[:first, first:last] = panel[:, :first].T
 
-    map_threads(fill, range(0, len(meat), _PANEL)[::-1])
+    map_threads(fill, range(0, len(bread), _PANEL)[::-1])
     return product
 
 

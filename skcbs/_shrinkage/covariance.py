@@ -7,6 +7,7 @@ import numpy as np
 from skcbs._covariance.covariance import Covariance, covariance_of
 from skcbs._estimation.estimate import Estimate
 from skcbs._estimation.solution import Options
+from skcbs._numerics.linalg import sandwich
 from skcbs._shrinkage.ridge import Ridge
 from skcbs._shrinkage.search import Strength
 
@@ -37,4 +38,4 @@ def shrunk_covariance(
     # Ω Σ Ω is Ω times the inflation, and `covariance` is B (M + Ω) B.
     surplus = ridge.penalty(strength.by_column * (strength.inflation * raised - 1))
     move = calibrated - params
-    return replace(covariance, matrix=covariance.matrix + bread @ (surplus @ bread) + np.outer(move, move))
+    return replace(covariance, matrix=covariance.matrix + sandwich(bread, surplus) + np.outer(move, move))

@@ -191,13 +191,13 @@ class Averager:
             # A clustered meat is repaired as a whole, where it is not positive, so its terms stay together.
             n_batches = 1 if study.problem.clusters else math.ceil(len(terms) / _TERMS_PER_BATCH)
             for batch in np.array_split(terms, n_batches):
-                variance[batch] = self._variance(effect.take(batch), position, scores, fit.covariance.unseen)
+                variance[batch] = self._variance(effect.take(batch), position, scores)
         # The design can fix an effect, as known shares fix the average risk. Its variance is then only rounding.
         model_variance = _quadratic(effect.jacobian, fit.solution.bread)
         is_fixed = np.abs(variance) <= _ROUNDING**2 * model_variance
         return np.where(is_fixed, 0.0, variance)
 
-    def _variance(self, effect: Effect, subgroup: int, scores: Scores, unseen: np.ndarray | None) -> np.ndarray:
+    def _variance(self, effect: Effect, subgroup: int, scores: Scores) -> np.ndarray:
         """One subgroup's variance of Σ z_i, with z_i = a_i + c_i: the terms of the averaging and of the coefficients.
 
         Where a sampler drew the fitted rows, the a_i run over its whole population and the c_i over the sample. With
@@ -220,8 +220,8 @@ class Averager:
             self._add_averaging(in_population, effect, subgroup)
             covariance += study.population_meat(in_population)
         variance = covariance.diagonal()
-        if unseen is not None:
-            variance = variance + _quadratic(lever.T, unseen)
+        if study.unseen is not None:
+            variance = variance + _quadratic(lever.T, study.unseen)
         if solution.prior is not None:
             variance = variance + (lever * (solution.prior @ lever)).sum(axis=0)
         return variance

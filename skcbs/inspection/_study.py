@@ -7,7 +7,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from skcbs._covariance.unseen import unseen_variance
 from skcbs._designs.rates import RandomSample
+from skcbs._estimation.estimate import Estimate
 from skcbs._estimators.conditional_logit import ConditionalLogit
 from skcbs._estimators.sample import Sample, read_sample
 from skcbs._estimators.unchosen import among_classes
@@ -18,7 +20,7 @@ from skcbs._inputs.messages import rereading
 from skcbs._likelihoods.problem import Likelihood, Problem
 from skcbs._likelihoods.scores import Scores
 from skcbs._numerics.caching import cached_property
-from skcbs._numerics.newton import Point
+from skcbs._numerics.newton import Point, penalize
 from skcbs._numerics.threads import hold_blas
 from skcbs._sampling.base import Draw, Sampler, split_outcome
 from skcbs.exceptions import DesignError
@@ -124,6 +126,17 @@ class Study:
     def point(self) -> Point:
         """That likelihood at the fit's parameters, with its Hessian."""
         return self._evaluate(self.predictor.solution.params, True)
+
+    @cached_property
+    def unseen(self) -> np.ndarray | None:
+        """The variance of the summed scores that the residuals do not show. The fit must have a covariance."""
+        fit = self.predictor.fit
+        assert fit.covariance is not None
+        if fit.covariance.holds_unseen:
+            return fit.covariance.unseen
+        point = penalize(self.point, fit.solution.params, fit.solution.whole_penalty)
+        estimate = Estimate(fit.method, self.problem, self.likelihood, fit.solution, point, fit.shares)
+        return unseen_variance(estimate, fit.options)
 
     def _evaluate(self, params: np.ndarray, with_hessian: bool) -> Point:
         with hold_blas(), np.errstate(all="ignore"):

@@ -3,7 +3,6 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
-from skcbs._models.link import Link
 from skcbs._models.logit import Logit, Softmax
 from skcbs._models.model import BINARY_LINKS
 
@@ -85,10 +84,3 @@ def test_logits_are_exact_far_into_the_tails(link, index):
     assert_allclose(terms.log_p, [-np.exp(-40), -2000], rtol=1e-12)
     assert_allclose(terms.score[-1], [-np.exp(-40), -1], rtol=1e-12)
     assert_allclose(terms.information[0, 0][0], np.exp(-40), rtol=1e-12)
-
-
-def test_the_softmax_squares_its_scores_as_any_link_does():
-    rng = np.random.default_rng(0)
-    index, class_weights = rng.normal(size=(5, 20)), rng.random(5)
-    expected = Link.score_squares(Softmax(), index, class_weights)
-    assert_allclose(np.asarray(Softmax().score_squares(index, class_weights)), expected, atol=1e-15)
