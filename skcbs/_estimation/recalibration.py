@@ -98,10 +98,10 @@ def _multinomial_likelihood(log_odds: np.ndarray, outcome: np.ndarray, weights: 
     def evaluate(params: np.ndarray, with_hessian: bool) -> Point:
         shift, slope = np.append(0.0, params[:-1]), params[-1]
         log_p, score, information = Softmax().observed(shift[:, None] + slope * log_odds, outcome, True)
+        assert isinstance(information, RowMatrices)
         cross = times(information, log_odds)  # Ix
         gradient = np.append(score @ weights, (score * log_odds).sum(axis=0) @ weights)
         hessian = np.empty((len(gradient), len(gradient)))
-        assert isinstance(information, RowMatrices)
         hessian[:-1, :-1] = np.dot(information.left * (information.factor * weights), information.right.T)
         np.fill_diagonal(hessian[:-1, :-1], information.diagonal @ weights)
         hessian[:-1, -1] = hessian[-1, :-1] = cross @ weights

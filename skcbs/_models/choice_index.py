@@ -1,7 +1,7 @@
 """The index of a discrete choice model."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -120,7 +120,7 @@ class ChoiceIndex:
         return self.chooser.count_invalid(data.chooser, values if data.available is None else values[data.available])
 
     def rmatvec(self, data: ChoiceBlock, residual: np.ndarray) -> np.ndarray:
-        shared = np.matmul(data.attributes, residual[:, :, None]).sum(axis=0)[:, 0]
+        shared = sum(np.dot(data.attributes[k], residual[k]) for k in self.chooser.active)
         return np.concatenate([shared, self.chooser.rmatvec(data.chooser, residual)])
 
     def rmatvec_rows(self, data: ChoiceBlock, residual: np.ndarray) -> np.ndarray:
@@ -132,9 +132,11 @@ class ChoiceIndex:
 
     def gram(self, data: ChoiceBlock, weights: Weights) -> np.ndarray:
         # An attribute's row of the Gram matrix is Σ Z_i' W_i a_i, where a_i is its column of Z_i.
-        columns = data.attributes.swapaxes(0, 1)
-        attribute_rows = np.array([self.rmatvec(data, times(weights, column)) for column in columns])
-        cross = attribute_rows[:, self.n_attributes :]
+        weighted = times(weights, data.attributes)
+        # The base's attributes are zero.
+        shared: Any = sum(np.dot(data.attributes[k], weighted[k].T) for k in self.chooser.active)
+        cross = np.array([self.chooser.rmatvec(data.chooser, column) for column in weighted.swapaxes(0, 1)])
+        attribute_rows = np.hstack([(shared + shared.T) / 2, cross])
         chooser_rows = np.hstack([cross.T, self.chooser.gram(data.chooser, weights)])
         return np.vstack([attribute_rows, chooser_rows])
 

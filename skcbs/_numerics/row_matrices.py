@@ -9,6 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
+_FEW = 6  # classes, up to which a product with the whole matrices is the faster
+
 
 @dataclass(frozen=True)
 class RowMatrices:
@@ -65,19 +67,24 @@ def outer_products(vectors: np.ndarray, factor: np.ndarray | None = None) -> Wei
 
 
 def times(weights: Weights, vectors: np.ndarray) -> np.ndarray:
-    """Each row's W v, for vectors of shape (K, m)."""
-    if isinstance(weights, np.ndarray):
-        return weights[0] * vectors if len(vectors) == 1 else np.einsum("jkm,km->jm", weights, vectors)
-    product = weights.left * sums_of_others(weights.right * vectors)
+    """Each row's W v, for vectors of shape (K, m), or (K, any, m) for several in each row."""
+    if len(vectors) == 1:
+        return weights[0, 0] * vectors
+    if isinstance(weights, np.ndarray) or len(vectors) <= _FEW:
+        return np.einsum("jkm,k...m->j...m", np.asarray(weights), vectors)
+    diagonal, left, right = weights.diagonal, weights.left, weights.right
+    if vectors.ndim == 3:
+        diagonal, left, right = diagonal[:, None], left[:, None], right[:, None]
+    product = sums_of_others(right * vectors)
+    product *= left * weights.factor
     if weights.left is not weights.right:
-        product = (product + weights.right * sums_of_others(weights.left * vectors)) / 2
-    product *= weights.factor
-    product += weights.diagonal * vectors
+        product = (product + right * weights.factor * sums_of_others(left * vectors)) / 2
+    product += diagonal * vectors
     return product
 
 
 def sums_of_others(terms: np.ndarray) -> np.ndarray:
-    """For each of a row's K terms, the sum of the other K − 1, in a new array of shape (K, m).
+    """For each of a row's K terms, the sum of the other K − 1, in a new array of the same shape, (K, ..., m).
 
     It adds the terms before to the terms after. The total less a term would be mere rounding beside a large term.
     """

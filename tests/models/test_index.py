@@ -20,7 +20,7 @@ INDEXES = {
     "choice": ChoiceIndex(Matrix(DATA[:, 3:], ROWS), None, LinearIndex(Matrix(X, ROWS), True, 3, 2)),
     "many classes": LinearIndex(Matrix(X, ROWS), True, 6, 2),
     "many classes, sparse": LinearIndex(Matrix(sparse.csr_array(X * (X > 0)), ROWS), False, 6, 0),
-    "many alternatives": ChoiceIndex(Matrix(DATA[:, :6], ROWS), None, LinearIndex(Matrix([], ROWS), True, 6, 1)),
+    "many alternatives": ChoiceIndex(Matrix(DATA, ROWS), None, LinearIndex(Matrix([], ROWS), True, 9, 1)),
 }
 
 
@@ -61,8 +61,8 @@ def test_a_gram_matrix_of_outer_products_is_that_of_the_whole_matrices(name, is_
 
 
 def test_a_product_with_the_information_keeps_its_digits_where_one_class_is_all_but_certain():
-    information = softmax_information(np.array([[1e-30], [1.0], [2e-30]]))
-    assert_allclose(times(information, np.array([[0.0], [1e15], [0.0]])), [[-1e-15], [3e-15], [-2e-15]], rtol=1e-12)
+    information = softmax_information(np.array([[1.0], *[[1e-30]] * 9]))
+    assert_allclose(times(information, 1e15 * np.eye(10, 1)), [[9e-15], *[[-1e-15]] * 9], rtol=1e-12)
 
 
 @pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
