@@ -21,7 +21,9 @@ def ridge():
     inputs = {f"{10 * n_levels:,} columns": data.one_hot(60_000, 10, n_levels + 1) for n_levels in (50, 200, 450)}
     X, y = inputs["4,500 columns"]
     places = np.random.default_rng(data.SEED).integers(2**18, size=X.shape[1])
-    inputs["2^18 hashed columns"] = sparse.csr_matrix((X.data, places[X.indices], X.indptr), (len(y), 2**18)), y
+    hashed = sparse.csr_matrix((X.data, places[X.indices], X.indptr), (len(y), 2**18), copy=True)
+    hashed.sum_duplicates()
+    inputs["2^18 hashed columns"] = hashed, y
     for size, (X, y) in inputs.items():
         weights = data.design_weights(y)
         race(
