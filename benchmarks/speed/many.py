@@ -10,6 +10,7 @@ from harness import Peer, fastest_accurate, header, report, seconds, timed
 from scipy import sparse
 from scipy.linalg import lapack
 from sklearn.linear_model import LogisticRegressionCV
+from threadpoolctl import threadpool_limits
 
 import skcbs
 
@@ -34,11 +35,15 @@ def ridge():
     header("The same with standard errors, at 4,500 columns")
     X, y = inputs["4,500 columns"]
     matrix = np.asfortranarray(np.eye(X.shape[1] + 1) + 0.1)
-    inversion = seconds(lambda: lapack.dpotri(lapack.dpotrf(matrix)[0], overwrite_c=True))
+    inversion = seconds(partial(_invert, matrix))
     for name, estimator in [("WESML", WESML), ("Prior", PRIOR)]:
         fit = seconds(partial(estimator(SHARES, alpha=1, cov_type=None).fit, X, y))
         floor = Peer("the fit and two Cholesky inversions", fit + 2 * inversion)
         report(name, partial(estimator(SHARES, alpha=1).fit, X, y), floor, 1)
+    gram = (X.T @ X).toarray()
+    with threadpool_limits(1):
+        inversion, decomposition = seconds(partial(_invert, matrix)), seconds(partial(np.linalg.eigh, gram))
+    print(f"\nOn one thread, an inversion takes {inversion:.1f} s, and an eigendecomposition {decomposition:.1f} s.")
 
 
 def classes():
@@ -62,6 +67,10 @@ def classes():
     model = WESML(skcbs.PopulationShares(dict(enumerate(shares))), model=choice)
     solvers = peers.conditional_logit(attributes, y, data.design_weights(y, shares))
     race("WESML, 100 alternatives", model, frame, y, solvers, 2, lambda fit: fit.params_[:5])
+
+
+def _invert(matrix):
+    return lapack.dpotri(lapack.dpotrf(matrix)[0], overwrite_c=True)
 
 
 def _falling_shares(n_classes):

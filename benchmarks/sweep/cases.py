@@ -110,7 +110,8 @@ def sparse(columns=500, values_per_row=10):
 @swept(rows=ROWS, columns=tens(500, 2**18), values_per_row=tens(1, 100))
 def wide_ridge(rows=60_000, columns=2_000, values_per_row=10):
     X, y = inputs.indicators(rows, columns, values_per_row)
-    peer = partial(LogisticRegression(solver="newton-cg", tol=1e-8).fit, X, y, inputs.design_weights(y))
+    weights = inputs.design_weights(y)  # scaled as ours are, so that the penalty is the same
+    peer = partial(LogisticRegression(solver="newton-cg", tol=1e-8).fit, X, y, weights / weights.min())
     return Work(partial(WESML(inputs.shares(), alpha=1, cov_type=None).fit, X, y), "newton-cg", peer)
 
 

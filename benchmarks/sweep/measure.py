@@ -128,9 +128,9 @@ def patience(our_seconds):
 
 
 def seconds(function, most):
-    """Processor time. A quick call is made twice, since the first may load modules."""
+    """Processor time. A quick call is made twice, since the first may load modules and claim fresh memory."""
     times = []
-    while len(times) < 2 and sum(times) < 0.5:
+    while len(times) < 2 and sum(times) < 2:
         allow(most)
         start = processor_time()
         function()
