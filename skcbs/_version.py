@@ -3,7 +3,7 @@
 from typing import Any
 
 # It changes with every release, since any release may change what a fit holds.
-__version__ = "0.2.0.dev1"
+__version__ = "0.2.0"
 
 _KEY = "_skcbs_version"
 
