@@ -90,17 +90,17 @@ def calibration_curve(
 
 def _bins(risk: np.ndarray, weights: np.ndarray, n_bins: int, strategy: str) -> np.ndarray:
     """Each row's bin. A strategy places the rows between 0 and 1, and that range is cut into equal parts."""
-    inner_edges = np.linspace(0, 1, n_bins + 1)[1:-1]
     if strategy == "uniform":
-        return np.searchsorted(inner_edges, risk)
-    values, positions = _midranks(risk, weights * risk if strategy == "events" and risk.any() else weights)
-    least_in_bin = np.append(values, np.inf)[np.searchsorted(positions, inner_edges, side="right")]
-    return np.searchsorted(least_in_bin, risk, side="right")
+        position = risk
+    elif strategy == "events" and risk.any():
+        position = _midranks(risk, weights * risk)
+    else:
+        position = _midranks(risk, weights)
+    inner_edges = np.linspace(0, 1, n_bins + 1)[1:-1]
+    return np.searchsorted(inner_edges, position)
 
 
-def _midranks(values: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values; and the share of the mass below each, with half of that at it, so that ties share a bin."""
-    order = np.argsort(values)
-    ordered = values.take(order)
-    firsts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    return ordered.take(firsts), midpoints(np.add.reduceat(mass.take(order), firsts))
+def _midranks(values: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """The share of the mass below each value, with half of that at it, so that ties stay in one bin."""
+    codes = np.unique(values, return_inverse=True)[1]
+    return midpoints(np.bincount(codes, mass)).take(codes)
