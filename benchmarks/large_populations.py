@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import skcbs
+from skcbs import sample_pairs  # now, so that loading it is not timed
 
 FEATURES = [f"x{k}" for k in range(5)]
 
@@ -109,7 +110,7 @@ def time_pairs(n_units, n_classes, n_links):
     source, target = rng.integers(n_units, size=(2, n_links))
     links = pl.DataFrame({"source": source, "target": target}).filter(source != target).unique()
     start = time.perf_counter()
-    _, y, _ = skcbs.sample_pairs(units, None, links, id_column="id", cells="group", random_state=0)
+    _, y, _ = sample_pairs(units, None, links, id_column="id", cells="group", random_state=0)
     return len(y), time.perf_counter() - start, peak_megabytes()
 
 
