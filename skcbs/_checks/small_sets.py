@@ -5,7 +5,7 @@ every log odds ratio, and for sets of n rows it stretches them by about n / (n â
 """
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from skcbs._designs.sets import SetStrata
 from skcbs._designs.strata import Strata
@@ -47,7 +47,7 @@ def _small_sets(matrix: Matrix, strata: Strata) -> tuple[np.ndarray, np.ndarray]
     """The units and the cases of each small set. A row's set is the rarest of the columns that mark it."""
     units = or_ones(strata.rows.frequency, matrix.n_rows)
     usual: np.ndarray | float = 0.0
-    if not sparse.issparse(matrix.data):  # a scaler moves an indicator's zeros
+    if not matrix.is_sparse:  # a scaler moves an indicator's zeros
         usual = np.median(matrix.take(spread_positions(matrix.n_rows, _PROBED_ROWS)).block(slice(0, _PROBED_ROWS)), 0)
 
     def marks(rows: slice) -> Block:

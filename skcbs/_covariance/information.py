@@ -46,8 +46,8 @@ def _of_information(solution: Solution) -> np.ndarray:
         return bread.copy()
     matrix = bread - sandwich(bread, solution.penalty)
     # The rows say nothing of a column of zeros, so what is left of its variance is rounding.
-    is_unseen = matrix.diagonal() <= _ROUNDING * bread.diagonal()
-    matrix[is_unseen] = matrix[:, is_unseen] = 0.0
+    is_empty = matrix.diagonal() <= _ROUNDING * bread.diagonal()
+    matrix[is_empty] = matrix[:, is_empty] = 0.0
     return matrix
 
 

@@ -22,7 +22,7 @@ def within_sets(matrix: Matrix, sets: Sets) -> Differences:
     to a set's own level. The reference is a whole row, so that columns which sum to a constant come to sum to zero.
     """
     runs, landmarks = sets.runs, sets.source[sets.landmarks()]
-    if sparse.issparse(matrix.data):
+    if matrix.is_sparse:
         references = rows_of(matrix, runs.spread(central_rows(matrix, landmarks)))
         data = sparse.diags_array(runs.spread(sets.signs)) @ (rows_of(matrix, sets.source) - references)
         data = sparse.csr_array(data).sorted_indices()

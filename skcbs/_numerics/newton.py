@@ -118,7 +118,7 @@ def maximize(
     stop: Stop,
     *,
     free: np.ndarray | None = None,
-    inverse: np.ndarray | Inverted | None = None,
+    inverse: np.ndarray | None = None,
     point: Point | None = None,
     inverse_at: Callable[[Point], Inverted] | None = None,
     diverging: Callable[[np.ndarray, Point], bool] | None = None,
@@ -134,7 +134,7 @@ def maximize(
     stop : Stop
     free : ndarray of bool, optional
         The parameters that may move. By default, all.
-    inverse : ndarray or Inverted, optional
+    inverse : ndarray, optional
         An approximate inverse Hessian. With it, steps need only gradients (BFGS) for as long as they shrink quickly.
     point : Point, optional
         The objective at `params`, if it is known.

@@ -21,7 +21,7 @@ def would_overfit(estimate: Estimate, covariance: Covariance | None, options: Op
     """The answer does not depend on ``cov_type``: where it needs a covariance that is missing, one is computed."""
     _, _, strata, clusters = estimate.problem
     n_slopes = _count_slopes(estimate)
-    if not n_slopes or _is_small_model(estimate) or not strata.gives_shares:
+    if not n_slopes or _is_small_model(estimate, n_slopes) or not strata.gives_shares:
         return False
     excess = excess_without_signal(estimate)
     if excess > NEGLIGIBLE:
@@ -54,12 +54,12 @@ def excess_without_signal(estimate: Estimate) -> float:
     return float(n_columns * divide(shares * (1 - shares), strata.class_counts).sum() / 2 / entropy(shares))
 
 
-def _is_small_model(estimate: Estimate) -> bool:
+def _is_small_model(estimate: Estimate, n_slopes: int) -> bool:
     """Aliased slopes do not count, unless there are so few rows that any columns would be aliased."""
     index, _, strata, _ = estimate.problem
     n_declared = np.count_nonzero(~index.is_constant)
     lacks_rows = n_declared >= index.n_rows * (strata.n_classes - 1)
-    return bool((n_declared if lacks_rows else _count_slopes(estimate)) < _LEAST_SLOPES)
+    return bool((n_declared if lacks_rows else n_slopes) < _LEAST_SLOPES)
 
 
 def _count_slopes(estimate: Estimate) -> int:

@@ -16,7 +16,7 @@ from scipy import special
 from skcbs._estimation.solution import Solution
 from skcbs._likelihoods.problem import Problem
 from skcbs._likelihoods.rowwise import RowLikelihood
-from skcbs._numerics.linalg import invert
+from skcbs._numerics.linalg import invert, sandwich
 from skcbs._numerics.newton import Optimum, Point, Stop, maximize, penalize
 from skcbs._numerics.penalty import Penalty
 from skcbs._shrinkage.held_out import HoldOut, row_losses
@@ -82,7 +82,8 @@ def design_effects(problem: Problem, path: Path, ridge: Ridge) -> np.ndarray:
     optimum = path.fit(ridge.penalty(np.full(ridge.n_columns, _LIGHT_ALPHA)), ROUGH)
     meat, _ = problem.strata.variance().meat(path.likelihood.scores(optimum.point), problem.clusters)
     bread = optimum.inverse
-    actual, supposed = (ridge.squares(bread @ middle @ bread) for middle in (meat, path.point.hessian))
+    assert path.point.hessian is not None
+    actual, supposed = (ridge.squares(sandwich(bread, middle)) for middle in (meat, path.point.hessian))
     # A column that the rows say nothing of has next to no variance either way, and its ratio is only rounding.
     rounding = _ROUNDING * ridge.squares(bread)
     ratios = (actual + rounding) / (supposed + rounding)
